@@ -1,0 +1,22 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - intrange
+    - misspell
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [cancelled]
+    staticcheck:
+      # ST1005: errors here are sentences that users read, and some are matched by clients.
+      checks: [all, -ST1005]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
