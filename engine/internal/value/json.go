@@ -25,6 +25,8 @@ func appendJSON(out []byte, v any) []byte {
 		return strconv.AppendBool(out, v)
 	case int64:
 		return strconv.AppendInt(out, v, 10)
+	case BigInt:
+		return append(out, v...)
 	case float64:
 		if math.IsInf(v, 0) || math.IsNaN(v) {
 			return strconv.AppendQuote(out, FormatFloat(v)) // JSON has no such numbers
@@ -140,7 +142,7 @@ func readJSON(decoder *json.Decoder, depth int) (any, error) {
 		return m, err
 	}
 	if number, ok := token.(json.Number); ok {
-		if n, err := number.Int64(); err == nil {
+		if n, ok := ParseInt(number.String(), 10); ok {
 			return n, nil
 		}
 		return number.Float64()
@@ -152,7 +154,7 @@ func readJSON(decoder *json.Decoder, depth int) (any, error) {
 // is, and anything else goes by way of its JSON form.
 func Of(v any) any {
 	switch v := v.(type) {
-	case nil, bool, int64, float64, string, *Map, Secret, Unknown:
+	case nil, bool, int64, BigInt, float64, string, *Map, Secret, Unknown:
 		return v
 	case int:
 		return int64(v)

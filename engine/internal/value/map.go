@@ -52,6 +52,12 @@ func (m *Map) find(key string) int {
 	return -1
 }
 
+// Index returns the place of key in the order of the keys, or -1.
+func (m *Map) Index(key string) int { return m.find(key) }
+
+// At returns the entry at place i.
+func (m *Map) At(i int) (string, any) { return m.keys[i], m.values[i] }
+
 // Lookup returns the value of key and whether it is present.
 func (m *Map) Lookup(key string) (any, bool) {
 	if i := m.find(key); i >= 0 {

@@ -13,6 +13,7 @@ const (
 	tagTrue    = 't'
 	tagFalse   = 'f'
 	tagInt     = 'i'
+	tagBigInt  = 'b'
 	tagFloat   = 'd'
 	tagString  = 's'
 	tagList    = 'l'
@@ -36,6 +37,8 @@ func appendPacked(out []byte, v any) []byte {
 		return append(out, tagFalse)
 	case int64:
 		return binary.AppendVarint(append(out, tagInt), v)
+	case BigInt:
+		return appendText(append(out, tagBigInt), string(v))
 	case float64:
 		return binary.AppendUvarint(append(out, tagFloat), math.Float64bits(v))
 	case string:
@@ -95,6 +98,8 @@ func (u *unpacker) value() any {
 		n, width := binary.Varint(u.rest)
 		u.skip(width)
 		return n
+	case tagBigInt:
+		return BigInt(u.text())
 	case tagFloat:
 		bits, width := binary.Uvarint(u.rest)
 		u.skip(width)

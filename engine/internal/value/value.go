@@ -1,7 +1,8 @@
 // Package value defines the values that templates compute with.
 //
-// A value is one of nil, bool, int64, float64, string, []any, *Map, Secret or
-// Unknown. Values are shared freely, so nobody changes one after handing it on.
+// A value is one of nil, bool, int64, float64, string, []any, *Map, Secret,
+// Unknown or, rarely, BigInt. Values are shared freely, so nobody changes one
+// after handing it on.
 package value
 
 import (
@@ -124,7 +125,7 @@ func appendSecretTexts(texts []string, v any, hidden bool) []string {
 		if hidden && v != "" {
 			texts = append(texts, v)
 		}
-	case int64, float64:
+	case int64, BigInt, float64:
 		if hidden {
 			texts = append(texts, string(JSON(v)))
 		}
@@ -188,7 +189,7 @@ func Kind(v any) string {
 		return "null"
 	case bool:
 		return "a boolean"
-	case int64, float64:
+	case int64, BigInt, float64:
 		return "a number"
 	case string:
 		return "a string"
