@@ -1,0 +1,115 @@
+// Package cloud is Kiln's access to OpenStack: sessions over gophercloud, with
+// retries, bounded concurrency, readable errors, name look-ups and shared
+// status polling.
+package cloud
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+)
+
+// Options are an operator's settings for reaching a cloud. The zero value works.
+type Options struct {
+	// Region picks endpoints from the catalog. Empty takes the first listed.
+	Region string
+	// Interface is public (the default), internal or admin.
+	Interface string
+	// TLS holds the CA bundle and client certificate. Nil trusts the system's roots.
+	TLS *tls.Config
+	// Transport replaces the network, and TLS with it.
+	Transport http.RoundTripper
+	// MaxInFlight bounds the calls under way to one service. Default 32.
+	MaxInFlight int
+	// Timeout bounds one attempt at a call. Default 2 minutes.
+	Timeout time.Duration
+	// Backoff is the pause before the first retry, doubled for each later one. Default 250 ms.
+	Backoff time.Duration
+	// Observe, if set, is told of every attempt. The status is 0 when no reply came.
+	Observe func(service Service, method string, status int, took time.Duration)
+}
+
+// A Connector holds what all sessions share: connections, the bounds on calls
+// in flight, and what has been learnt about the cloud.
+type Connector struct {
+	opts    Options
+	flights singleflight.Group
+
+	versions *Cache[string, microversion] // by endpoint
+	names    *Cache[string, string]       // look-ups that may be briefly stale
+
+	mu     sync.Mutex
+	slots  map[lane]chan struct{}
+	writes map[collection]uint64 // changing calls that have ended
+	boards map[string]*board     // by viewpoint
+}
+
+// A lane is one service at one address.
+type lane struct {
+	service Service
+	host    string
+}
+
+// A collection is the objects of one sort in a service, such as Neutron's "ports".
+type collection struct {
+	service Service
+	name    string
+}
+
+// NewConnector returns a Connector. It makes no call.
+func NewConnector(opts Options) *Connector {
+	opts.Interface = cmp.Or(opts.Interface, "public")
+	opts.MaxInFlight = cmp.Or(opts.MaxInFlight, 32)
+	opts.Timeout = cmp.Or(opts.Timeout, 2*time.Minute)
+	opts.Backoff = cmp.Or(opts.Backoff, 250*time.Millisecond)
+	if opts.Transport == nil {
+		t := http.DefaultTransport.(*http.Transport).Clone()
+		t.TLSClientConfig = opts.TLS
+		t.MaxIdleConnsPerHost = opts.MaxInFlight
+		// Apache closes idle connections after 5 s, and a POST that races
+		// with the close cannot be told from one whose reply was lost.
+		t.IdleConnTimeout = 4 * time.Second
+		opts.Transport = t
+	}
+	return &Connector{
+		opts:     opts,
+		versions: NewCache[string, microversion](256),
+		names:    NewCache[string, string](4096),
+		slots:    map[lane]chan struct{}{},
+		writes:   map[collection]uint64{},
+		boards:   map[string]*board{},
+	}
+}
+
+// Region returns the configured region, which may be empty.
+func (c *Connector) Region() string { return c.opts.Region }
+
+// Close drops idle connections.
+func (c *Connector) Close() {
+	(&http.Client{Transport: c.opts.Transport}).CloseIdleConnections()
+}
+
+func (c *Connector) slotsOf(l lane) chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.slots[l] == nil {
+		c.slots[l] = make(chan struct{}, c.opts.MaxInFlight)
+	}
+	return c.slots[l]
+}
+
+func (c *Connector) noteWrite(to collection) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.writes[to]++
+}
+
+func (c *Connector) writeCount(to collection) uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.writes[to]
+}

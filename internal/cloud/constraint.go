@@ -1,0 +1,59 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+)
+
+// constraints maps the custom constraints that name a cloud object to its kind.
+var constraints = map[string]Kind{
+	"cinder.backup":          KindBackup,
+	"cinder.qos_specs":       KindQoSSpecs,
+	"cinder.snapshot":        KindVolumeSnapshot,
+	"cinder.volume":          KindVolume,
+	"cinder.vtype":           KindVolumeType,
+	"glance.image":           KindImage,
+	"keystone.project":       KindProject,
+	"neutron.address_scope":  KindAddressScope,
+	"neutron.network":        KindNetwork,
+	"neutron.port":           KindPort,
+	"neutron.qos_policy":     KindQoSPolicy,
+	"neutron.router":         KindRouter,
+	"neutron.security_group": KindSecurityGroup,
+	"neutron.segment":        KindSegment,
+	"neutron.subnet":         KindSubnet,
+	"neutron.subnetpool":     KindSubnetPool,
+	"nova.flavor":            KindFlavor,
+	"nova.host":              KindHost,
+	"nova.keypair":           KindKeyPair,
+	"nova.network":           KindNetwork,
+	"nova.server":            KindServer,
+	"octavia.flavor":         KindOctaviaFlavor,
+	"octavia.flavorprofile":  KindOctaviaFlavorProfile,
+	"octavia.l7policy":       KindL7Policy,
+	"octavia.listener":       KindListener,
+	"octavia.loadbalancer":   KindLoadBalancer,
+	"octavia.pool":           KindPool,
+}
+
+// KnowsConstraint reports whether CheckConstraint can check a custom constraint.
+// Those that need no cloud, such as ip_addr, are not this package's.
+func KnowsConstraint(name string) bool {
+	_, ok := constraints[name]
+	return ok
+}
+
+// CheckConstraint checks a value against a custom constraint such as
+// nova.flavor. Its errors are those of Find.
+func (s *Session) CheckConstraint(ctx context.Context, name, value string) error {
+	kind, ok := constraints[name]
+	if !ok {
+		return fmt.Errorf("unknown custom constraint %q", name)
+	}
+	// As in Heat, an empty name stands for "none" with these two.
+	if value == "" && (kind == KindKeyPair || kind == KindProject) {
+		return nil
+	}
+	_, err := s.Find(ctx, kind, value)
+	return err
+}

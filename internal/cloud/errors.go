@@ -1,0 +1,155 @@
+package cloud
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"html"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gophercloud/gophercloud/v2"
+)
+
+// An Error is a call that a service refused or did not answer.
+type Error struct {
+	Service Service
+	// Status is the HTTP status, or 0 if no usable reply came.
+	Status int
+	// Type is the service's name for the fault, such as "NetworkInUse" or "itemNotFound".
+	Type      string
+	Message   string
+	RequestID string
+
+	cause error
+}
+
+func (e *Error) Error() string {
+	if e.Status == 0 {
+		return fmt.Sprintf("%s did not answer: %s", e.Service.Name(), e.Message)
+	}
+	detail := fmt.Sprintf("HTTP %d", e.Status)
+	if e.RequestID != "" {
+		detail += ", request " + e.RequestID
+	}
+	return fmt.Sprintf("%s: %s (%s)", e.Service.Name(), e.Message, detail)
+}
+
+// Unwrap lets gophercloud.ResponseCodeIs, and tests for context errors, see through.
+func (e *Error) Unwrap() error { return e.cause }
+
+// A LoginError says that a session's credential no longer gives a token. It
+// does not wrap its cause: Keystone's 404 for a dead trust must never be read
+// as the news that the object being asked about is gone.
+type LoginError struct{ Reason string }
+
+func (e *LoginError) Error() string { return "cannot log in to the cloud: " + e.Reason }
+
+// IsStatus reports whether a service answered with that HTTP status.
+func IsStatus(err error, status int) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Status == status
+}
+
+// IsNotFound reports whether an object does not exist: a 404, or a failed look-up.
+func IsNotFound(err error) bool {
+	_, missing := errors.AsType[*MissingError](err)
+	return missing || IsStatus(err, http.StatusNotFound)
+}
+
+// IsConflict reports whether a service answered 409.
+func IsConflict(err error) bool { return IsStatus(err, http.StatusConflict) }
+
+// IgnoreNotFound returns nil for an error that IsNotFound, and any other unchanged.
+func IgnoreNotFound(err error) error {
+	if IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// IsUncertain reports whether the call may have taken effect, or may work
+// later. Whoever repeats a create after such an error must search first.
+func IsUncertain(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Status == 0 || isBusy(e.Status) || isFault(e.Status))
+}
+
+// isBusy reports whether a status means that the request was turned away unread.
+// 498 is Swift's rate limit.
+func isBusy(status int) bool {
+	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == 498
+}
+
+// isFault reports whether a status means that the request broke part of the way through.
+func isFault(status int) bool { return status >= 500 && status != http.StatusNotImplemented }
+
+// describe turns an error of gophercloud's into one of this package.
+func describe(service Service, err error) error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	if e, ok := errors.AsType[*LoginError](err); ok {
+		return e
+	}
+	reply, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
+	if !ok {
+		return unanswered(service, err)
+	}
+	typ, message := readFault(reply.Body)
+	h := reply.ResponseHeader
+	return &Error{
+		Service:   service,
+		Status:    reply.Actual,
+		Type:      typ,
+		Message:   cmp.Or(oneLine(message), http.StatusText(reply.Actual)),
+		RequestID: cmp.Or(h.Get("X-Openstack-Request-Id"), h.Get("X-Compute-Request-Id"), h.Get("X-Trans-Id")),
+		cause:     reply,
+	}
+}
+
+func unanswered(service Service, err error) *Error {
+	return &Error{Service: service, Message: oneLine(withoutURL(err).Error()), cause: err}
+}
+
+var markup = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?is)<head>.*?</head>|</?(?:!doctype|html|body|h1|p|br|hr|address|center)\b[^>]*>`)
+})
+
+// readFault finds the message in the services' several shapes of error body.
+func readFault(body []byte) (typ, message string) {
+	type fault struct {
+		Type        string `json:"type"`
+		Message     string `json:"message"`
+		FaultString string `json:"faultstring"` // Octavia, Aodh
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(body, &fields) != nil {
+		return "", html.UnescapeString(markup().ReplaceAllString(string(body), " "))
+	}
+	var f fault
+	if json.Unmarshal(body, &f) == nil && f.Message+f.FaultString != "" {
+		return f.Type, markup().ReplaceAllString(f.Message+f.FaultString, " ")
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		var f fault
+		if json.Unmarshal(fields[key], &f) == nil && f.Message+f.FaultString != "" {
+			return cmp.Or(f.Type, key), f.Message + f.FaultString
+		}
+	}
+	return "", string(body)
+}
+
+func oneLine(s string) string {
+	const limit = 1000
+	s = strings.Join(strings.Fields(s), " ")
+	if len(s) > limit {
+		s = s[:limit] + "…"
+	}
+	return strings.ToValidUTF8(s, "")
+}

@@ -1,0 +1,122 @@
+package cloud
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+)
+
+// Do makes one JSON call. The path is relative to the service's versioned
+// root, as in "networks/ID" or "lbaas/pools", and the caller escapes its
+// parts. body and out may be nil. Untyped numbers arrive as json.Number.
+func (s *Session) Do(ctx context.Context, service Service, method, path string, body, out any) error {
+	client, err := s.Client(ctx, service)
+	if err != nil {
+		return err
+	}
+	return Call(ctx, client, method, path, body, out)
+}
+
+// Call is Do on a given client, such as one from ClientAt.
+func Call(ctx context.Context, client *gophercloud.ServiceClient, method, path string, body, out any) error {
+	_, err := call(ctx, client, method, client.ServiceURL(strings.TrimPrefix(path, "/")), body, out)
+	return err
+}
+
+func call(ctx context.Context, client *gophercloud.ServiceClient, method, url string, body, out any) (http.Header, error) {
+	resp, err := client.Request(ctx, method, url, &gophercloud.RequestOpts{
+		JSONBody:         body,
+		KeepResponseBody: true,
+		OkCodes:          []int{200, 201, 202, 203, 204},
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if out != nil {
+		dec := json.NewDecoder(resp.Body)
+		dec.UseNumber()
+		if err := dec.Decode(out); err != nil && !errors.Is(err, io.EOF) {
+			return nil, unanswered(Service(client.Type), fmt.Errorf("unreadable reply: %w", err))
+		}
+	}
+	return resp.Header, nil
+}
+
+// List returns every page of a collection. key names the list in the reply,
+// as in "ports"; it is empty where the reply is a bare list, as Aodh's are.
+func List[T any](ctx context.Context, s *Session, service Service, path, key string) ([]T, error) {
+	client, err := s.Client(ctx, service)
+	if err != nil {
+		return nil, err
+	}
+	var all []T
+	err = eachPage(ctx, client, path, key, func(page []T, _ http.Header) { all = append(all, page...) })
+	return all, err
+}
+
+func eachPage[T any](ctx context.Context, client *gophercloud.ServiceClient, path, key string, each func([]T, http.Header)) error {
+	target, err := url.Parse(client.ServiceURL(strings.TrimPrefix(path, "/")))
+	if err != nil {
+		return withoutURL(err)
+	}
+	for {
+		var body json.RawMessage
+		header, err := call(ctx, client, http.MethodGet, target.String(), nil, &body)
+		if err != nil || body == nil {
+			return err
+		}
+		items, next, err := readPage[T](body, key)
+		if err != nil {
+			return fmt.Errorf("unreadable list from %s: %w", Service(client.Type).Name(), err)
+		}
+		each(items, header)
+		// Only the link's query is used: behind a proxy, its host is often wrong.
+		_, query, _ := strings.Cut(next, "?")
+		if len(items) == 0 || query == "" || query == target.RawQuery {
+			return nil
+		}
+		target.RawQuery = query
+	}
+}
+
+func readPage[T any](body json.RawMessage, key string) (items []T, next string, err error) {
+	if key != "" {
+		var fields map[string]json.RawMessage
+		if err := json.Unmarshal(body, &fields); err != nil {
+			return nil, "", err
+		}
+		body, next = fields[key], nextLink(fields, key)
+		if body == nil {
+			return nil, "", fmt.Errorf("no %q in it", key)
+		}
+	}
+	dec := json.NewDecoder(strings.NewReader(string(body)))
+	dec.UseNumber()
+	err = dec.Decode(&items)
+	return items, next, err
+}
+
+// nextLink returns the address of the next page, in Glance's form or the other services'.
+func nextLink(fields map[string]json.RawMessage, key string) string {
+	var next string
+	if json.Unmarshal(fields["next"], &next) == nil {
+		return next
+	}
+	var links []gophercloud.Link
+	if json.Unmarshal(fields[key+"_links"], &links) == nil {
+		for _, link := range links {
+			if link.Rel == "next" {
+				return link.Href
+			}
+		}
+	}
+	return ""
+}
