@@ -1,0 +1,30 @@
+# The entry of clouds.yaml that test-cloud uses.
+CLOUD ?= demo
+PACKAGES ?= ./...
+
+.PHONY: build run test test-cloud generate lint bench clean
+
+build: ## Write bin/kiln
+	go build -trimpath -o bin/kiln ./cmd/kiln
+
+run: build ## Serve on 127.0.0.1:8004, with the sandbox as the cloud
+	bin/kiln serve
+
+test: ## Run every test, under the race detector
+	go test -race $(PACKAGES)
+
+test-cloud: ## Run the same tests against a real cloud: make test-cloud CLOUD=name
+	KILN_TEST_CLOUD=$(CLOUD) go test -count=1 -p=1 -parallel=4 -timeout=2h $(PACKAGES)
+
+generate: ## Rewrite generated code and docs
+	go generate ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+bench:
+	go test -run='^$$' -bench=. -benchmem -p=1 $(PACKAGES)
+
+clean:
+	rm -rf bin

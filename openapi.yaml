@@ -1,0 +1,1566 @@
+openapi: 3.0.3
+info:
+  title: Kiln
+  version: "1.0"
+  license: {name: Apache-2.0}
+  description: |
+    The OpenStack Orchestration API, version 1, as Kiln serves it. Clients written for Heat work unchanged;
+    what Kiln adds is on routes of its own.
+
+    A stack's address is `/stacks/{stack_name}/{stack_id}`. Given only a name, an id or an ARN, Kiln redirects there.
+
+    A call that changes a stack is answered once the stack's `*_IN_PROGRESS` status is on disk, and the work goes on
+    in the background. Follow it through the stack's events.
+
+    A request body is JSON whatever its `Content-Type` says. A boolean in a query may be written `true` or `True`,
+    and an option with an empty value counts as absent. Every reply has an `X-Openstack-Request-Id` header, which is
+    also in the server's log.
+security:
+  - {}
+  - token: []
+tags:
+  - {name: Stacks, description: "Create, read, update and delete stacks."}
+  - {name: Redirects, description: "Find a stack's address from its name, id or ARN. The query is kept."}
+  - {name: Resources, description: The parts of a stack.}
+  - {name: Events, description: What has happened to a stack and its resources.}
+  - {name: Snapshots, description: Saved states that a stack can return to.}
+  - {name: Templates, description: "Check templates, and look up what they may contain."}
+  - {name: Software, description: Configurations and their deployment to servers.}
+  - {name: Service, description: What is running.}
+  - {name: Operations, description: For load balancers and monitoring. These need no token.}
+
+paths:
+  /:
+    get:
+      operationId: listVersions
+      tags: [Service]
+      summary: List the versions of the API
+      security: []
+      responses:
+        "300":
+          description: The one version.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [versions]
+                properties:
+                  versions: {type: array, items: {$ref: "#/components/schemas/Version"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /healthcheck:
+    get:
+      operationId: healthcheck
+      tags: [Operations]
+      summary: Ask whether this node can serve requests
+      security: []
+      responses:
+        "200":
+          description: It is ready, and reaches its database.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [Operations]
+      summary: Read metrics in Prometheus's text format
+      security: []
+      responses:
+        "200":
+          description: Kiln's own metrics start with `kiln_`.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /openapi.yaml:
+    get:
+      operationId: contract
+      tags: [Operations]
+      summary: Read this contract
+      description: "`/openapi.html` shows it as a page."
+      security: []
+      responses:
+        "200":
+          description: The contract.
+          content: {application/yaml: {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/build_info:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: getBuildInfo
+      tags: [Service]
+      summary: Show Kiln's version
+      responses:
+        "200":
+          description: The API and the engine are one program, so the two revisions are equal.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [api, engine]
+                properties:
+                  api: {$ref: "#/components/schemas/Revision"}
+                  engine: {$ref: "#/components/schemas/Revision"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/services:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: listServices
+      tags: [Service]
+      summary: List the running engines
+      description: For administrators.
+      responses:
+        "200":
+          description: The engines.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [services]
+                properties:
+                  services: {type: array, items: {$ref: "#/components/schemas/Service"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: listStacks
+      tags: [Stacks]
+      summary: List stacks
+      description: Newest first. A stack must pass every filter; a filter given several times takes any of its values.
+      parameters:
+        - {name: id, in: query, description: Stack ids., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: name, in: query, description: Stack names., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: action, in: query, description: "The latest action, such as `CREATE`.", schema: {$ref: "#/components/schemas/Strings"}}
+        - name: status
+          in: query
+          description: "`IN_PROGRESS`, `COMPLETE` or `FAILED`, alone or after an action as in `CREATE_FAILED`."
+          schema: {$ref: "#/components/schemas/Strings"}
+        - {name: tenant, in: query, description: Project ids; useful with `global_tenant`., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: username, in: query, description: The user who created the stack., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: owner_id, in: query, description: The id of the parent stack; useful with `show_nested`., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: stack_name, in: query, description: The same as `name`., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: stack_action, in: query, description: The same as `action`., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: stack_status, in: query, description: The same as `status`., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: stack_owner, in: query, description: The same as `username`., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: parent, in: query, description: The same as `owner_id`., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: stack_status_reason, in: query, description: The whole status reason., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: stack_user_project_id, in: query, description: The project that holds the stack's users., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: disable_rollback, in: query, description: Whether rollback is off., x-go-type-skip-optional-pointer: false, schema: {type: boolean}}
+        - {name: timeout_mins, in: query, description: The stack's timeout., x-go-type-skip-optional-pointer: false, schema: {type: integer}}
+        - {name: tags, in: query, description: Only stacks with all of these comma-separated tags., schema: {type: string}}
+        - {name: tags_any, in: query, description: Only stacks with at least one of these tags., schema: {type: string}}
+        - {name: not_tags, in: query, description: Leave out stacks with all of these tags., schema: {type: string}}
+        - {name: not_tags_any, in: query, description: Leave out stacks with at least one of these tags., schema: {type: string}}
+        - {name: show_deleted, in: query, description: Include deleted stacks that are not yet purged., schema: {type: boolean}}
+        - {name: show_nested, in: query, description: Include nested stacks., schema: {type: boolean}}
+        - {name: show_hidden, in: query, description: Include stacks with a tag that the operator hides., schema: {type: boolean}}
+        - {name: with_count, in: query, description: "Add `count`, the number of matches on all pages.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/global_tenant"
+        - name: sort_keys
+          in: query
+          description: "`stack_name`, `stack_status`, `creation_time` or `updated_time`; also `name`, `status`, `created_at` and `updated_at`."
+          schema: {$ref: "#/components/schemas/Strings"}
+        - {name: sort_key, in: query, description: The same as `sort_keys`., schema: {$ref: "#/components/schemas/Strings"}}
+        - $ref: "#/components/parameters/sort_dir"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/marker"
+      responses:
+        "200":
+          description: One page of stacks.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [stacks]
+                properties:
+                  stacks: {type: array, items: {$ref: "#/components/schemas/StackSummary"}}
+                  count: {type: integer, x-go-type-skip-optional-pointer: false}
+                  links:
+                    description: A `next` link, when the page is full.
+                    type: array
+                    items: {$ref: "#/components/schemas/Link"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createStack
+      tags: [Stacks]
+      summary: Create or adopt a stack
+      description: |
+        The template is checked first. All of its mistakes come back in one 400, each with its line and column, and
+        nothing is stored. A name that a live stack has gets 409.
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses:
+        "201":
+          description: The stack is stored, and being built.
+          headers:
+            Location: {required: true, description: The stack's address., schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CreatedStack"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/detail:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: listStackDetails
+      tags: [Stacks]
+      summary: List stacks with their parameters
+      responses:
+        "200":
+          description: Every live stack of the project, without outputs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [stacks]
+                properties:
+                  stacks: {type: array, items: {$ref: "#/components/schemas/Stack"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/preview:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    post:
+      operationId: previewStack
+      tags: [Stacks]
+      summary: Show what a create would build
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses:
+        "200":
+          description: The stack as it would be, with `resources` and no status. Nothing is stored.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StackReply"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}:
+    parameters:
+      - $ref: "#/components/parameters/project"
+      - $ref: "#/components/parameters/stack_identity"
+    get:
+      operationId: findStack
+      tags: [Redirects]
+      summary: Find a stack
+      responses: &redirect
+        "302": {$ref: "#/components/responses/Found"}
+        default: {$ref: "#/components/responses/Error"}
+    post: {operationId: findStackToPost, tags: [Redirects], summary: Find a stack to post to, responses: *redirect}
+    put: {operationId: findStackToUpdate, tags: [Redirects], summary: Find a stack to update, responses: *redirect}
+    patch: {operationId: findStackToPatch, tags: [Redirects], summary: Find a stack to patch, responses: *redirect}
+    delete: {operationId: findStackToDelete, tags: [Redirects], summary: Find a stack to delete, responses: *redirect}
+
+  /v1/{project}/stacks/{stack_name}/resources:
+    parameters: &identity
+      - $ref: "#/components/parameters/project"
+      - $ref: "#/components/parameters/stack_identity"
+    get: {operationId: findResources, tags: [Redirects], summary: Find a stack's resources, responses: *redirect}
+  /v1/{project}/stacks/{stack_name}/events:
+    parameters: *identity
+    get: {operationId: findEvents, tags: [Redirects], summary: Find a stack's events, responses: *redirect}
+  /v1/{project}/stacks/{stack_name}/template:
+    parameters: *identity
+    get: {operationId: findTemplate, tags: [Redirects], summary: Find a stack's template, responses: *redirect}
+  /v1/{project}/stacks/{stack_name}/environment:
+    parameters: *identity
+    get: {operationId: findEnvironment, tags: [Redirects], summary: Find a stack's environment, responses: *redirect}
+  /v1/{project}/stacks/{stack_name}/files:
+    parameters: *identity
+    get: {operationId: findFiles, tags: [Redirects], summary: Find a stack's files, responses: *redirect}
+  /v1/{project}/stacks/{stack_name}/outputs:
+    parameters: *identity
+    get: {operationId: findOutputs, tags: [Redirects], summary: Find a stack's outputs, responses: *redirect}
+  /v1/{project}/stacks/{stack_name}/actions:
+    parameters: *identity
+    post: {operationId: findActions, tags: [Redirects], summary: Find a stack to act on, responses: *redirect}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}:
+    parameters: &stack
+      - $ref: "#/components/parameters/project"
+      - $ref: "#/components/parameters/stack_name"
+      - $ref: "#/components/parameters/stack_id"
+    get:
+      operationId: getStack
+      tags: [Stacks]
+      summary: Show a stack
+      description: A deleted stack can be read at this address until it is purged.
+      parameters:
+        - name: resolve_outputs
+          in: query
+          description: Set to false to leave `outputs` out.
+          x-go-type-skip-optional-pointer: false
+          schema: {type: boolean, default: true}
+      responses:
+        "200":
+          description: The stack.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StackReply"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: updateStack
+      tags: [Stacks]
+      summary: Update a stack
+      description: The body is the stack's whole new definition. An update takes over from an operation that is running.
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses:
+        "202": {description: The update has begun.}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: patchStack
+      tags: [Stacks]
+      summary: Update a stack, keeping what is not given
+      description: An empty object runs an update with the same definition, which replaces failed resources.
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses:
+        "202": {description: The update has begun.}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteStack
+      tags: [Stacks]
+      summary: Delete a stack and its resources
+      responses:
+        "204": {description: The delete has begun.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/preview:
+    parameters: *stack
+    put:
+      operationId: previewUpdate
+      tags: [Stacks]
+      summary: Show what an update would change
+      parameters:
+        - $ref: "#/components/parameters/show_nested"
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses: &updatePreview
+        "200":
+          description: The resources, by what would happen to them.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/UpdatePreview"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: previewPatch
+      tags: [Stacks]
+      summary: Show what a patch would change
+      parameters:
+        - $ref: "#/components/parameters/show_nested"
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses: *updatePreview
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/actions:
+    parameters: *stack
+    post:
+      operationId: actOnStack
+      tags: [Stacks]
+      summary: Suspend, resume or check a stack, or cancel its operation
+      requestBody:
+        content:
+          application/json:
+            schema:
+              description: |
+                One key, whose value is ignored: `suspend`, `resume`, `check`, `cancel_update` (which rolls back)
+                or `cancel_without_rollback`.
+              type: object
+              additionalProperties: true
+              example: {suspend: null}
+      responses:
+        "200": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/template:
+    parameters: *stack
+    get:
+      operationId: getTemplate
+      tags: [Stacks]
+      summary: Show a stack's template
+      responses:
+        "200":
+          description: The template, as an object in its original order.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Document"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/environment:
+    parameters: *stack
+    get:
+      operationId: getEnvironment
+      tags: [Stacks]
+      summary: Show a stack's environment
+      responses:
+        "200":
+          description: The request's environments and parameters, merged. Hidden values are masked.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Document"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/files:
+    parameters: *stack
+    get:
+      operationId: getFiles
+      tags: [Stacks]
+      summary: Show a stack's files
+      responses:
+        "200":
+          description: The text of each file, by name.
+          content:
+            application/json:
+              schema: {type: object, additionalProperties: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/outputs:
+    parameters: *stack
+    get:
+      operationId: listOutputs
+      tags: [Stacks]
+      summary: List a stack's outputs
+      responses:
+        "200":
+          description: The outputs, without their values.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [outputs]
+                properties:
+                  outputs: {type: array, items: {$ref: "#/components/schemas/Output"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/outputs/{output_key}:
+    parameters:
+      - $ref: "#/components/parameters/project"
+      - $ref: "#/components/parameters/stack_name"
+      - $ref: "#/components/parameters/stack_id"
+      - {name: output_key, in: path, required: true, description: The output's name., schema: {type: string}}
+    get:
+      operationId: getOutput
+      tags: [Stacks]
+      summary: Show one output
+      responses:
+        "200":
+          description: The output and its value.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [output]
+                properties:
+                  output: {$ref: "#/components/schemas/Output"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/export:
+    parameters: *stack
+    get:
+      operationId: exportStack
+      tags: [Stacks]
+      summary: Export a stack's definition and state
+      responses:
+        "200":
+          description: What an abandon would return, with hidden values masked.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StackData"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/abandon:
+    parameters: *stack
+    delete:
+      operationId: abandonStack
+      tags: [Stacks]
+      summary: Forget a stack, and leave its resources in the cloud
+      responses:
+        "200":
+          description: All that an adopt needs, with hidden values in clear.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StackData"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/snapshots:
+    parameters: *stack
+    get:
+      operationId: listSnapshots
+      tags: [Snapshots]
+      summary: List a stack's snapshots
+      responses:
+        "200":
+          description: The snapshots.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [snapshots]
+                properties:
+                  snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createSnapshot
+      tags: [Snapshots]
+      summary: Take a snapshot of a stack
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name: {type: string}
+      responses:
+        "200":
+          description: The snapshot, in progress.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/snapshots/{snapshot_id}:
+    parameters: &snapshot
+      - $ref: "#/components/parameters/project"
+      - $ref: "#/components/parameters/stack_name"
+      - $ref: "#/components/parameters/stack_id"
+      - {name: snapshot_id, in: path, required: true, description: The snapshot's id., schema: {type: string}}
+    get:
+      operationId: getSnapshot
+      tags: [Snapshots]
+      summary: Show a snapshot
+      responses:
+        "200":
+          description: The snapshot.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [snapshot]
+                properties:
+                  snapshot: {$ref: "#/components/schemas/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSnapshot
+      tags: [Snapshots]
+      summary: Delete a snapshot, and the images and backups that it made
+      responses:
+        "204": {description: The delete has begun.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/snapshots/{snapshot_id}/restore:
+    parameters: *snapshot
+    post:
+      operationId: restoreSnapshot
+      tags: [Snapshots]
+      summary: Return a stack to a snapshot
+      responses:
+        "202": {description: The restore has begun.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/resources:
+    parameters: *stack
+    get:
+      operationId: listResources
+      tags: [Resources]
+      summary: List a stack's resources
+      description: A filter given several times takes any of its values. An option that is not listed here gets 400.
+      parameters:
+        - {name: name, in: query, description: Resource names., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: type, in: query, description: Resource types., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: action, in: query, description: "The latest action, such as `CREATE`.", schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: status, in: query, description: "`IN_PROGRESS`, `COMPLETE` or `FAILED`.", schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: id, in: query, description: Kiln's own ids of resources., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: physical_resource_id, in: query, description: Ids in the cloud., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: with_detail, in: query, description: Add each resource's attributes and description., schema: {type: boolean}}
+        - $ref: "#/components/parameters/nested_depth"
+      responses:
+        "200":
+          description: The resources.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [resources]
+                properties:
+                  resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}:
+    parameters: &resource
+      - $ref: "#/components/parameters/project"
+      - $ref: "#/components/parameters/stack_name"
+      - $ref: "#/components/parameters/stack_id"
+      - $ref: "#/components/parameters/resource_name"
+    get:
+      operationId: getResource
+      tags: [Resources]
+      summary: Show a resource
+      parameters:
+        - {name: with_attr, in: query, description: Attributes to show besides the usual ones., schema: {$ref: "#/components/schemas/Strings"}}
+      responses:
+        "200":
+          description: The resource, with its attributes.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [resource]
+                properties:
+                  resource: {$ref: "#/components/schemas/Resource"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: markResource
+      tags: [Resources]
+      summary: Mark a resource unhealthy, or healthy again
+      description: The next update replaces an unhealthy resource. The path may give a physical id in place of the name.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/HealthMark"}
+      responses:
+        "200": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/metadata:
+    parameters: *resource
+    get:
+      operationId: getResourceMetadata
+      tags: [Resources]
+      summary: Show a resource's metadata
+      description: Agents on servers poll this, as the stack's own users.
+      responses:
+        "200":
+          description: The metadata. A server's includes its software deployments.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [metadata]
+                properties:
+                  metadata: {$ref: "#/components/schemas/Value"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal:
+    parameters: *resource
+    post:
+      operationId: signalResource
+      tags: [Resources]
+      summary: Signal a resource
+      description: |
+        Runs a scaling policy, answers a wait condition or a deployment, or with `{"unset_hook": "pre-create"}`
+        clears a hook. A signal that was acknowledged survives a crash.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Document"}
+      responses:
+        "200": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/events:
+    parameters: *stack
+    get:
+      operationId: listEvents
+      tags: [Events]
+      summary: List a stack's events
+      description: Newest first. A filter given several times takes any of its values.
+      parameters:
+        - {name: resource_name, in: query, description: Resource names. A stack's own events have the stack's name., schema: {$ref: "#/components/schemas/Strings"}}
+        - $ref: "#/components/parameters/resource_type"
+        - $ref: "#/components/parameters/resource_action"
+        - $ref: "#/components/parameters/resource_status"
+        - $ref: "#/components/parameters/nested_depth"
+        - $ref: "#/components/parameters/event_sort_keys"
+        - $ref: "#/components/parameters/sort_dir"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/marker"
+        - $ref: "#/components/parameters/if_none_match"
+      responses: &events
+        "200":
+          description: One page of events.
+          headers:
+            ETag: {required: true, description: Send it back as `If-None-Match`., schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventList"}
+        "304":
+          description: The page has not changed.
+          headers:
+            ETag: {required: true, schema: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/events/stream:
+    parameters: *stack
+    get:
+      operationId: streamEvents
+      tags: [Events]
+      summary: Follow the events of a stack and its nested stacks
+      description: |
+        Server-sent events: first those already recorded, oldest first, then each new one as it is committed.
+        A message's `data` is a `StreamedEvent`, and its `id` a number that only grows. The stream ends after the
+        stack's `DELETE_COMPLETE`.
+      parameters:
+        - name: Last-Event-ID
+          in: header
+          description: The `id` of the last message received. The stream goes on from there, with no gap or repeat.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: after
+          in: query
+          description: The same, for a first connection from a browser, which cannot set the header. The header wins.
+          schema: {type: integer, format: int64, minimum: 0}
+      responses:
+        "200":
+          description: The stream.
+          content:
+            text/event-stream:
+              schema: {$ref: "#/components/schemas/StreamedEvent"}
+        "204": {description: "The stack is deleted and has no later event, so a browser stops reconnecting."}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/events:
+    parameters: *resource
+    get:
+      operationId: listResourceEvents
+      tags: [Events]
+      summary: List a resource's events
+      description: As in Heat, an empty page is a 404. The stack's name in place of a resource's gives the stack's own events.
+      parameters:
+        - $ref: "#/components/parameters/resource_type"
+        - $ref: "#/components/parameters/resource_action"
+        - $ref: "#/components/parameters/resource_status"
+        - $ref: "#/components/parameters/nested_depth"
+        - $ref: "#/components/parameters/event_sort_keys"
+        - $ref: "#/components/parameters/sort_dir"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/marker"
+        - $ref: "#/components/parameters/if_none_match"
+      responses: *events
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/events/{event_id}:
+    parameters:
+      - $ref: "#/components/parameters/project"
+      - $ref: "#/components/parameters/stack_name"
+      - $ref: "#/components/parameters/stack_id"
+      - $ref: "#/components/parameters/resource_name"
+      - {name: event_id, in: path, required: true, description: The event's id., schema: {type: string}}
+    get:
+      operationId: getEvent
+      tags: [Events]
+      summary: Show an event
+      responses:
+        "200":
+          description: The event, with its resource's type and properties.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [event]
+                properties:
+                  event: {$ref: "#/components/schemas/Event"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/validate:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    post:
+      operationId: validateTemplate
+      tags: [Templates]
+      summary: Check a template, and describe its parameters
+      description: Parameters need no values here. All mistakes come back in one 400, each with its line and column.
+      parameters:
+        - $ref: "#/components/parameters/show_nested"
+        - name: ignore_errors
+          in: query
+          description: Comma-separated codes of errors to overlook. `99001` is a type whose service the cloud lacks.
+          schema: {type: string}
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses:
+        "200":
+          description: The template is valid.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Validation"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/resource_types:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: listResourceTypes
+      tags: [Templates]
+      summary: List resource types
+      parameters:
+        - {name: name, in: query, description: A regular expression to search for in each name., schema: {type: string}}
+        - {name: version, in: query, description: Only types whose support status dates from this version of Heat., schema: {type: string}}
+        - {name: support_status, in: query, description: "`SUPPORTED`, `DEPRECATED`, `UNSUPPORTED`, `HIDDEN` or `UNKNOWN`.", schema: {type: string}}
+        - $ref: "#/components/parameters/with_description"
+      responses:
+        "200":
+          description: The types.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [resource_types]
+                properties:
+                  resource_types:
+                    description: Names; or with `with_description`, objects.
+                    type: array
+                    x-go-type: json.RawMessage
+                    items:
+                      oneOf:
+                        - {type: string}
+                        - $ref: "#/components/schemas/ResourceTypeSummary"
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/resource_types/{type_name}:
+    parameters: &type
+      - $ref: "#/components/parameters/project"
+      - {name: type_name, in: path, required: true, description: "Such as `OS::Nova::Server`.", schema: {type: string}}
+    get:
+      operationId: getResourceType
+      tags: [Templates]
+      summary: Show a resource type's properties and attributes
+      parameters:
+        - $ref: "#/components/parameters/with_description"
+      responses:
+        "200":
+          description: The type's schema.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TypeSchema"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/resource_types/{type_name}/template:
+    parameters: *type
+    get:
+      operationId: getResourceTypeTemplate
+      tags: [Templates]
+      summary: Make a template that wraps a resource type
+      parameters:
+        - {name: template_type, in: query, description: "`hot`, or `cfn`, the default.", schema: {type: string}}
+      responses:
+        "200":
+          description: A template with a parameter for each property and an output for each attribute.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Document"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/template_versions:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: listTemplateVersions
+      tags: [Templates]
+      summary: List template versions
+      responses:
+        "200":
+          description: The versions.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [template_versions]
+                properties:
+                  template_versions: {type: array, items: {$ref: "#/components/schemas/TemplateVersion"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/template_versions/{template_version}/functions:
+    parameters:
+      - $ref: "#/components/parameters/project"
+      - {name: template_version, in: path, required: true, description: "Such as `heat_template_version.wallaby`.", schema: {type: string}}
+    get:
+      operationId: listTemplateFunctions
+      tags: [Templates]
+      summary: List the functions of a template version
+      parameters:
+        - {name: with_condition_func, in: query, description: Add the functions that only conditions may use., schema: {type: boolean}}
+      responses:
+        "200":
+          description: The functions.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [template_functions]
+                properties:
+                  template_functions: {type: array, items: {$ref: "#/components/schemas/TemplateFunction"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/software_configs:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: listSoftwareConfigs
+      tags: [Software]
+      summary: List software configs
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/marker"
+        - $ref: "#/components/parameters/global_tenant"
+      responses:
+        "200":
+          description: One page of configs, without their content.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [software_configs]
+                properties:
+                  software_configs: {type: array, items: {$ref: "#/components/schemas/SoftwareConfig"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createSoftwareConfig
+      tags: [Software]
+      summary: Create a software config
+      description: A config never changes. To alter one, create another.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SoftwareConfigRequest"}
+      responses: &config
+        "200":
+          description: The config.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SoftwareConfigReply"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/software_configs/{config_id}:
+    parameters:
+      - $ref: "#/components/parameters/project"
+      - {name: config_id, in: path, required: true, description: The config's id., schema: {type: string}}
+    get:
+      operationId: getSoftwareConfig
+      tags: [Software]
+      summary: Show a software config
+      responses: *config
+    delete:
+      operationId: deleteSoftwareConfig
+      tags: [Software]
+      summary: Delete a software config that no deployment uses
+      responses:
+        "204": {description: It is deleted.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/software_deployments:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: listSoftwareDeployments
+      tags: [Software]
+      summary: List software deployments
+      parameters:
+        - {name: server_id, in: query, description: Only this server's., schema: {type: string}}
+      responses:
+        "200":
+          description: The deployments.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [software_deployments]
+                properties:
+                  software_deployments: {type: array, items: {$ref: "#/components/schemas/SoftwareDeployment"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createSoftwareDeployment
+      tags: [Software]
+      summary: Deploy a config to a server
+      requestBody: {$ref: "#/components/requestBodies/DeploymentBody"}
+      responses: &deployment
+        "200":
+          description: The deployment.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SoftwareDeploymentReply"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/software_deployments/{deployment_id}:
+    parameters:
+      - $ref: "#/components/parameters/project"
+      - {name: deployment_id, in: path, required: true, description: The deployment's id., schema: {type: string}}
+    get:
+      operationId: getSoftwareDeployment
+      tags: [Software]
+      summary: Show a software deployment
+      responses: *deployment
+    put:
+      operationId: updateSoftwareDeployment
+      tags: [Software]
+      summary: Change the given fields of a software deployment
+      requestBody: {$ref: "#/components/requestBodies/DeploymentBody"}
+      responses: *deployment
+    delete:
+      operationId: deleteSoftwareDeployment
+      tags: [Software]
+      summary: Delete a software deployment
+      responses:
+        "204": {description: It is deleted.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/software_deployments/metadata/{server_id}:
+    parameters:
+      - $ref: "#/components/parameters/project"
+      - {name: server_id, in: path, required: true, description: The server's id., schema: {type: string}}
+    get:
+      operationId: getDeploymentMetadata
+      tags: [Software]
+      summary: List the configs deployed to a server
+      responses:
+        "200":
+          description: The configs by name, as the server's agent reads them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [metadata]
+                properties:
+                  metadata: {type: array, items: {$ref: "#/components/schemas/SoftwareConfig"}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    token:
+      type: apiKey
+      in: header
+      name: X-Auth-Token
+      description: A Keystone token, needed when Kiln runs with `--auth keystone`.
+
+  parameters:
+    project:
+      {name: project, in: path, required: true, description: "The project's id. Without authentication, any name.", schema: {type: string}}
+    stack_identity:
+      {name: stack_name, in: path, required: true, description: "A live stack's name, or a stack's id or ARN.", schema: {type: string}}
+    stack_name:
+      {name: stack_name, in: path, required: true, description: The stack's name., schema: {type: string}}
+    stack_id:
+      {name: stack_id, in: path, required: true, description: The stack's id., schema: {type: string}}
+    resource_name:
+      {name: resource_name, in: path, required: true, description: The resource's name in its template., schema: {type: string}}
+    limit:
+      name: limit
+      in: query
+      description: The most items to return.
+      x-go-type-skip-optional-pointer: false
+      schema: {type: integer, minimum: 0}
+    marker:
+      {name: marker, in: query, description: The id of the previous page's last item. The page starts after it., schema: {type: string}}
+    sort_dir:
+      {name: sort_dir, in: query, description: "`asc` or `desc`.", schema: {type: string}}
+    nested_depth:
+      {name: nested_depth, in: query, description: How many levels of nested stacks to include., schema: {type: integer, minimum: 0}}
+    show_nested:
+      {name: show_nested, in: query, description: Descend into nested stacks., schema: {type: boolean}}
+    global_tenant:
+      {name: global_tenant, in: query, description: List every project's. For administrators., schema: {type: boolean}}
+    with_description:
+      {name: with_description, in: query, description: Add descriptions of types., schema: {type: boolean}}
+    resource_type:
+      {name: resource_type, in: query, description: Resource types., schema: {$ref: "#/components/schemas/Strings"}}
+    resource_action:
+      {name: resource_action, in: query, description: "Actions, such as `CREATE`.", schema: {$ref: "#/components/schemas/Strings"}}
+    resource_status:
+      {name: resource_status, in: query, description: "`IN_PROGRESS`, `COMPLETE` or `FAILED`.", schema: {$ref: "#/components/schemas/Strings"}}
+    event_sort_keys:
+      {name: sort_keys, in: query, description: "`event_time` or `resource_type`.", schema: {$ref: "#/components/schemas/Strings"}}
+    if_none_match:
+      {name: If-None-Match, in: header, description: The `ETag` of an earlier reply to the same request., schema: {type: string}}
+
+  requestBodies:
+    StackBody:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/StackRequest"}
+    DeploymentBody:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/SoftwareDeploymentRequest"}
+
+  responses:
+    Found:
+      description: Repeat the request, with the same method and body, at `Location`.
+      headers:
+        Location: {required: true, schema: {type: string}}
+    Accepted:
+      description: The request is recorded. As in Heat, the body is `null`.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Document"}
+    Error:
+      description: |
+        400 for a wrong request, 401 without a valid token, 403 without the right, 404 for what does not exist,
+        409 for a name in use or a busy stack, 413 for a body over the limit, and 503 while the database or
+        Keystone is out of reach.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Fault"}
+
+  schemas:
+    Value:
+      description: Any JSON value. Objects keep their order and numbers their digits.
+      nullable: true
+      x-go-type: json.RawMessage
+    Document:
+      description: A body that is free-form JSON.
+      nullable: true
+      x-go-type: RawBody
+    Strings:
+      type: array
+      items: {type: string}
+
+    Link:
+      type: object
+      required: [href, rel]
+      properties:
+        href: {type: string}
+        rel: {type: string, description: "`self`, `stack`, `resource`, `nested`, `root_stack` or `next`."}
+
+    Fault:
+      description: The body of every refusal.
+      type: object
+      additionalProperties: false
+      required: [code, title, explanation, error]
+      properties:
+        code: {type: integer, description: The HTTP status.}
+        title: {type: string, description: The status's name.}
+        explanation: {type: string, description: What the status means in general.}
+        error: {$ref: "#/components/schemas/FaultCause"}
+    FaultCause:
+      type: object
+      additionalProperties: false
+      required: [type, message, traceback]
+      properties:
+        type: {type: string, description: "Heat's name for this kind of error, such as `StackValidationFailed`."}
+        message: {type: string, description: What is wrong. A template's mistakes take a line each.}
+        traceback: {type: string, <<: &nullable {nullable: true, x-go-type-skip-optional-pointer: false}, description: Always null.}
+
+    Version:
+      type: object
+      required: [id, status, links]
+      properties:
+        id: {type: string}
+        status: {type: string}
+        links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+    Revision:
+      type: object
+      required: [revision]
+      properties:
+        revision: {type: string}
+    Service:
+      type: object
+      required: [id, engine_id, binary, host, hostname, topic, status, report_interval, created_at, updated_at, deleted_at]
+      properties:
+        id: {type: string}
+        engine_id: {type: string}
+        binary: {type: string}
+        host: {type: string}
+        hostname: {type: string}
+        topic: {type: string}
+        status: {type: string, description: "`up` or `down`."}
+        report_interval: {type: integer, description: Seconds between an engine's signs of life.}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+        deleted_at: {type: string, format: date-time, <<: *nullable}
+
+    StackRequest:
+      description: A stack's definition. Keys that are not listed here are ignored, as Heat's clients send some.
+      type: object
+      properties:
+        stack_name:
+          description: Needed to create or preview. A letter, then up to 254 letters, digits, `_`, `-` or `.`.
+          type: string
+          x-go-type-skip-optional-pointer: false
+        template:
+          description: A HOT or CloudFormation template, as YAML or JSON text or as an object.
+          x-go-type: json.RawMessage
+        template_url:
+          description: An http or https address to fetch the template from, when `template` is absent.
+          type: string
+        parameters:
+          description: An object with the values of the template's parameters.
+          x-go-type: json.RawMessage
+        environment:
+          description: An environment, as text or as an object. Ignored when `environment_files` is given.
+          x-go-type: json.RawMessage
+        environment_files:
+          description: Names in `files` of environments to merge in order. As in Heat, they win over `parameters`.
+          type: array
+          items: {type: string}
+        files:
+          description: The text of nested templates, environments and `get_file` content, by name.
+          type: object
+          additionalProperties: {type: string}
+          x-go-type: Files
+        files_container:
+          description: A Swift container whose objects are added to `files`.
+          type: string
+        tags:
+          description: Comma-separated, or a list. Each has at most 80 characters.
+          type: string
+          x-go-type: Tags
+          x-go-type-skip-optional-pointer: false
+        timeout_mins:
+          description: How long an operation may take. A string of digits is accepted too.
+          type: integer
+          minimum: 0
+          x-go-type: Int
+          x-go-type-skip-optional-pointer: false
+        disable_rollback:
+          description: Whether a failed create or update stays as it failed. True for a new stack unless given.
+          type: boolean
+          x-go-type: Bool
+          x-go-type-skip-optional-pointer: false
+        clear_parameters:
+          description: In a patch, parameters that return to their defaults.
+          type: array
+          items: {type: string}
+        converge:
+          description: In an update, compare with the cloud rather than with the record, and repair the difference.
+          type: boolean
+          x-go-type: Bool
+          x-go-type-skip-optional-pointer: false
+        adopt_stack_data:
+          description: In a create, the reply of an abandon, as text or as an object. The stack takes those resources over.
+          x-go-type: json.RawMessage
+
+    CreatedStack:
+      type: object
+      required: [stack]
+      properties:
+        stack: {$ref: "#/components/schemas/StackLink"}
+    StackLink:
+      type: object
+      required: [id, links]
+      properties:
+        id: {type: string}
+        links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+
+    StackSummary:
+      type: object
+      required: [id, links, stack_name, description, stack_status, stack_status_reason, creation_time, updated_time,
+        deletion_time, stack_owner, parent, stack_user_project_id, tags]
+      properties:
+        id: {type: string}
+        links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+        stack_name: {type: string}
+        description: {type: string}
+        stack_status: &status
+          description: The action and its state, as in `CREATE_IN_PROGRESS`, `UPDATE_COMPLETE` or `DELETE_FAILED`.
+          type: string
+          pattern: ^[A-Z]+_(IN_PROGRESS|COMPLETE|FAILED)$
+        stack_status_reason: {type: string}
+        creation_time: {type: string, format: date-time}
+        updated_time: {type: string, format: date-time, <<: *nullable}
+        deletion_time: {type: string, format: date-time, <<: *nullable}
+        stack_owner: {type: string, <<: *nullable, description: The user who created the stack.}
+        parent: {type: string, <<: *nullable, description: The id of the stack that this one is nested in.}
+        stack_user_project_id: {type: string, <<: *nullable, description: The project that holds the stack's own users.}
+        tags: {type: array, items: {type: string}, nullable: true, x-go-type-skip-optional-pointer: true, description: "Null when there are none, as in Heat."}
+        project: {type: string, description: Shown to administrators.}
+
+    StackReply:
+      type: object
+      required: [stack]
+      properties:
+        stack: {$ref: "#/components/schemas/Stack"}
+    Stack:
+      type: object
+      required: [id, links, stack_name, description, template_description, creation_time, updated_time, deletion_time,
+        stack_owner, parent, stack_user_project_id, tags, parameters, disable_rollback, timeout_mins, capabilities,
+        notification_topics]
+      properties:
+        id: {type: string}
+        links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+        stack_name: {type: string}
+        description: {type: string}
+        template_description: {type: string, description: The same as `description`.}
+        stack_status: *status
+        stack_status_reason: {type: string}
+        creation_time: {type: string, format: date-time}
+        updated_time: {type: string, format: date-time, <<: *nullable}
+        deletion_time: {type: string, format: date-time, <<: *nullable}
+        stack_owner: {type: string, <<: *nullable, description: The user who created the stack.}
+        parent: {type: string, <<: *nullable, description: The id of the stack that this one is nested in.}
+        stack_user_project_id: {type: string, <<: *nullable, description: The project that holds the stack's own users.}
+        tags: {type: array, items: {type: string}}
+        parameters:
+          description: Every value as a string, with three pseudo-parameters. Hidden ones read `******`.
+          type: object
+          additionalProperties: {type: string}
+        disable_rollback: {type: boolean}
+        timeout_mins: {type: integer, <<: *nullable}
+        capabilities: {type: array, items: {type: string}, description: Always empty.}
+        notification_topics: {type: array, items: {type: string}, description: Always empty.}
+        outputs: {type: array, items: {$ref: "#/components/schemas/Output"}, x-omitempty: false, description: Absent once the stack is deleted.}
+        resources:
+          description: In a preview, each `PreviewedResource`. A nested stack is an array of the same form.
+          type: array
+          x-go-type: json.RawMessage
+          items:
+            oneOf:
+              - $ref: "#/components/schemas/PreviewedResource"
+              - {type: array, items: {}}
+
+    Output:
+      type: object
+      required: [output_key, description]
+      properties:
+        output_key: {type: string}
+        description: {type: string}
+        output_value: {$ref: "#/components/schemas/Value"}
+        output_error: {type: string, description: Why the value could not be computed.}
+
+    StackData:
+      description: A stack's definition and the state of its resources, as `adopt_stack_data` takes them.
+      type: object
+      x-go-type: RawBody
+      required: [name, id, action, status, template, resources]
+      properties:
+        name: {type: string}
+        id: {type: string}
+        action: {type: string}
+        status: {type: string}
+        template: {type: object}
+        environment: {type: object}
+        files: {type: object}
+        resources: {type: object, description: "By name: each one's type, physical id, state, metadata and saved data."}
+        project_id: {type: string}
+        stack_user_project_id: {type: string, <<: *nullable}
+        tags: {type: array, items: {type: string}, nullable: true}
+
+    Snapshot:
+      type: object
+      required: [id, name, status, status_reason, data, creation_time]
+      properties:
+        id: {type: string}
+        name: {type: string, <<: *nullable}
+        status: {type: string, description: "`IN_PROGRESS`, `COMPLETE` or `FAILED`."}
+        status_reason: {type: string, <<: *nullable}
+        data: {nullable: true, x-go-type: json.RawMessage, x-go-type-skip-optional-pointer: true, description: "A `StackData`, once taken."}
+        creation_time: {type: string, format: date-time}
+
+    Resource:
+      type: object
+      required: [resource_name, logical_resource_id, physical_resource_id, resource_type, resource_status,
+        resource_status_reason, creation_time, updated_time, required_by, links]
+      properties:
+        resource_name: {type: string}
+        logical_resource_id: {type: string, description: The same as `resource_name`.}
+        physical_resource_id: {type: string, description: "Its id in the cloud, or its nested stack's id. Empty until it has one."}
+        resource_type: {type: string, description: As the template writes it.}
+        resource_status: *status
+        resource_status_reason: {type: string}
+        creation_time: {type: string, format: date-time, <<: *nullable}
+        updated_time: {type: string, format: date-time, <<: *nullable}
+        required_by: {type: array, items: {type: string}, description: The resources that depend on this one.}
+        links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+        parent_resource: {type: string, description: "In a nested stack, the resource that holds the stack."}
+        description: {type: string, x-go-type-skip-optional-pointer: false}
+        attributes: {$ref: "#/components/schemas/Value"}
+
+    HealthMark:
+      type: object
+      required: [mark_unhealthy]
+      description: Any other key gets 400.
+      additionalProperties: true
+      properties:
+        mark_unhealthy: {type: boolean, <<: *nullable, x-go-type: Bool}
+        resource_status_reason: {type: string}
+
+    Identity:
+      description: The parts of an address.
+      type: object
+      required: [tenant, stack_name, stack_id, path]
+      properties:
+        tenant: {type: string}
+        stack_name: {type: string}
+        stack_id: {type: string}
+        path: {type: string}
+    PreviewedResource:
+      type: object
+      required: [resource_name, resource_type, physical_resource_id, resource_action, resource_status,
+        resource_status_reason, creation_time, updated_time, required_by, stack_name, stack_identity,
+        resource_identity, description]
+      properties:
+        resource_name: {type: string}
+        resource_type: {type: string}
+        physical_resource_id: {type: string}
+        resource_action: {type: string}
+        resource_status: {type: string}
+        resource_status_reason: {type: string}
+        creation_time: {type: string, format: date-time, <<: *nullable}
+        updated_time: {type: string, format: date-time, <<: *nullable}
+        required_by: {type: array, items: {type: string}}
+        stack_name: {type: string}
+        stack_identity: {$ref: "#/components/schemas/Identity"}
+        resource_identity: {$ref: "#/components/schemas/Identity"}
+        parent_resource: {type: string}
+        description: {type: string}
+        metadata: {$ref: "#/components/schemas/Value"}
+        attributes: {$ref: "#/components/schemas/Value"}
+        properties: {$ref: "#/components/schemas/Value"}
+    UpdatePreview:
+      type: object
+      required: [resource_changes]
+      properties:
+        resource_changes: {$ref: "#/components/schemas/ResourceChanges"}
+    ResourceChanges:
+      type: object
+      required: [added, deleted, replaced, updated, unchanged]
+      properties:
+        added: &previewed {type: array, items: {$ref: "#/components/schemas/PreviewedResource"}}
+        deleted: *previewed
+        replaced: *previewed
+        updated: *previewed
+        unchanged: *previewed
+
+    EventList:
+      type: object
+      required: [events]
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+    Event:
+      type: object
+      required: [id, event_time, resource_name, logical_resource_id, physical_resource_id, resource_status,
+        resource_status_reason, links]
+      properties:
+        id: {type: string}
+        event_time: {type: string, format: date-time}
+        resource_name: {type: string, description: "For an event of a stack itself, the stack's name."}
+        logical_resource_id: {type: string, description: The same as `resource_name`.}
+        physical_resource_id: {type: string, description: "For an event of a stack itself, the stack's id."}
+        resource_status: *status
+        resource_status_reason: {type: string}
+        links:
+          description: "`self`, `resource` and `stack`; with `nested_depth`, also `root_stack`."
+          type: array
+          items: {$ref: "#/components/schemas/Link"}
+        resource_type: {type: string, description: Only when one event is shown.}
+        resource_properties: {$ref: "#/components/schemas/Value"}
+    StreamedEvent:
+      type: object
+      required: [id, event_time, stack_id, stack_name, resource_name, resource_type, physical_resource_id,
+        resource_status, resource_status_reason]
+      properties:
+        id: {type: string, description: The event's id on the other routes.}
+        event_time: {type: string, format: date-time, description: With fractions of a second.}
+        stack_id: {type: string, description: "The stack, nested or not, in which it happened."}
+        stack_name: {type: string}
+        resource_name: {type: string}
+        resource_type: {type: string}
+        physical_resource_id: {type: string, description: Equal to `stack_id` for an event of the stack itself.}
+        resource_status: *status
+        resource_status_reason: {type: string}
+
+    Validation:
+      type: object
+      x-go-type: RawBody
+      required: [Description, Parameters]
+      properties:
+        Description: {type: string}
+        Parameters:
+          description: "By name, in the template's order: each one's `Type`, `Label`, `Default`, `NoEcho` and constraints."
+          type: object
+          additionalProperties: {type: object}
+        ParameterGroups: {type: array, items: {type: object}, description: How a form should arrange the parameters.}
+        NestedParameters: {type: object, description: "With `show_nested`, the same for each nested template, by resource."}
+        Environment: {type: object, description: The merged environment. Hidden values are masked.}
+
+    ResourceTypeSummary:
+      type: object
+      required: [resource_type, description]
+      properties:
+        resource_type: {type: string}
+        description: {type: string}
+    TypeSchema:
+      type: object
+      x-go-type: RawBody
+      required: [resource_type, properties, attributes, support_status]
+      properties:
+        resource_type: {type: string}
+        description: {type: string}
+        properties:
+          description: "By name: each one's `type`, `required`, `update_allowed`, `immutable`, `default`, `constraints` and inner `schema`."
+          type: object
+          additionalProperties: {type: object}
+        attributes: {type: object, additionalProperties: {type: object}}
+        support_status: {type: object}
+    TemplateVersion:
+      type: object
+      required: [version, type, aliases]
+      properties:
+        version: {type: string}
+        type: {type: string, description: "`hot` or `cfn`."}
+        aliases: {type: array, items: {type: string}}
+    TemplateFunction:
+      type: object
+      required: [functions, description]
+      properties:
+        functions: {type: string, description: The function's name.}
+        description: {type: string}
+
+    SoftwareConfigRequest:
+      type: object
+      properties:
+        name: {type: string}
+        group: {type: string, description: "Which tool on the server applies it, such as `script`."}
+        config: {$ref: "#/components/schemas/Value"}
+        inputs: {$ref: "#/components/schemas/Value"}
+        outputs: {$ref: "#/components/schemas/Value"}
+        options: {$ref: "#/components/schemas/Value"}
+    SoftwareConfigReply:
+      type: object
+      required: [software_config]
+      properties:
+        software_config: {$ref: "#/components/schemas/SoftwareConfig"}
+    SoftwareConfig:
+      type: object
+      required: [id, name, group, creation_time]
+      properties:
+        id: {type: string}
+        name: {type: string, <<: *nullable}
+        group: {type: string, <<: *nullable}
+        creation_time: {type: string, format: date-time}
+        config: {$ref: "#/components/schemas/Value"}
+        inputs: {$ref: "#/components/schemas/Value"}
+        outputs: {$ref: "#/components/schemas/Value"}
+        options: {$ref: "#/components/schemas/Value"}
+        project: {type: string, description: Shown to administrators.}
+
+    SoftwareDeploymentRequest:
+      type: object
+      properties:
+        config_id: {type: string, description: Needed to create.}
+        server_id: {type: string, description: Needed to create; cannot be changed.}
+        action: {type: string, description: "The stack action that it belongs to, such as `CREATE`."}
+        status: {type: string, description: "`IN_PROGRESS`, `COMPLETE` or `FAILED`."}
+        status_reason: {type: string, x-go-type-skip-optional-pointer: false}
+        stack_user_project_id: {type: string, description: The project whose users may read it.}
+        input_values: {$ref: "#/components/schemas/Value"}
+        output_values: {$ref: "#/components/schemas/Value"}
+    SoftwareDeploymentReply:
+      type: object
+      required: [software_deployment]
+      properties:
+        software_deployment: {$ref: "#/components/schemas/SoftwareDeployment"}
+    SoftwareDeployment:
+      type: object
+      required: [id, config_id, server_id, action, status, status_reason, creation_time]
+      properties:
+        id: {type: string}
+        config_id: {type: string}
+        server_id: {type: string}
+        action: {type: string, <<: *nullable}
+        status: {type: string, <<: *nullable}
+        status_reason: {type: string, <<: *nullable}
+        input_values: {$ref: "#/components/schemas/Value"}
+        output_values: {$ref: "#/components/schemas/Value"}
+        creation_time: {type: string, format: date-time}
+        updated_time: {type: string, format: date-time}
