@@ -69,6 +69,8 @@ type Token struct {
 	ProjectID, ProjectName string
 	// Domain is the scope of a domain-scoped token.
 	Domain Domain
+	// System says that the token is scoped to the whole deployment.
+	System bool
 	Roles  []string
 	// AdminProject is false only where Keystone names an admin project, and this is another.
 	AdminProject bool

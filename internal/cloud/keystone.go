@@ -36,6 +36,7 @@ func RequestToken(ctx context.Context, client *gophercloud.ServiceClient, method
 			}
 			Project        struct{ ID, Name string }
 			Domain         Domain
+			System         struct{ All bool }
 			Roles          []struct{ Name string }
 			IsAdminProject *bool               `json:"is_admin_project"`
 			Trust          struct{ ID string } `json:"OS-TRUST:trust"`
@@ -65,6 +66,7 @@ func RequestToken(ctx context.Context, client *gophercloud.ServiceClient, method
 		ProjectID:    t.Project.ID,
 		ProjectName:  t.Project.Name,
 		Domain:       t.Domain,
+		System:       t.System.All,
 		AdminProject: t.IsAdminProject == nil || *t.IsAdminProject,
 		TrustID:      t.Trust.ID,
 	}

@@ -72,7 +72,8 @@ func (s *Session) Server(ctx context.Context, id string) (*Server, error) {
 // A board holds the servers that one user is waiting on in one project. It has
 // no goroutine: whoever finds a list due makes the call for everyone.
 type board struct {
-	used time.Time // guarded by Connector.mu
+	project string
+	used    time.Time // guarded by Connector.mu
 
 	mu        sync.Mutex
 	watches   map[string]*watch
@@ -103,7 +104,7 @@ func (c *Connector) board(base string, token *Token) *board {
 				delete(c.boards, k)
 			}
 		}
-		b = &board{watches: map[string]*watch{}}
+		b = &board{project: token.ProjectID, watches: map[string]*watch{}}
 		c.boards[key] = b
 	}
 	b.used = now
@@ -237,7 +238,8 @@ func (b *board) get(ctx context.Context, client *gophercloud.ServiceClient, id s
 	defer b.mu.Unlock()
 	switch now := time.Now(); {
 	case b.watches[id] != before: // changed meanwhile
-	case err != nil, server.settled():
+	case err != nil, server.settled(),
+		server.TenantID != b.project: // an admin is waiting on it, and no list will show it
 		delete(b.watches, id)
 	default:
 		b.watches[id] = &watch{server: server, since: cloudTime(began, &http.Response{Header: header}), seen: now, asked: now}

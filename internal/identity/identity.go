@@ -38,6 +38,27 @@ func (c Caller) HasRole(role string) bool {
 	return slices.ContainsFunc(c.Roles, func(r string) bool { return strings.EqualFold(r, role) })
 }
 
+// ReadOnly reports whether the caller is a reader and no more. Any other role
+// counts as member, as older clouds have _member_ or heat_stack_owner instead.
+func (c Caller) ReadOnly() bool {
+	return c.HasRole("reader") && !slices.ContainsFunc([]string{"member", "_member_", "heat_stack_owner", "admin"}, c.HasRole)
+}
+
+// keeps reports whether what the caller starts must run with the stack's own
+// credential: a guest's signal, or a reader's check.
+func (c Caller) keeps(old Credential) bool {
+	return c.Token == nil || c.StackUser || (c.ReadOnly() && old.UserID != "")
+}
+
+// visits reports whether the caller is an admin acting on another project's stack.
+func (c Caller) visits(old Credential) bool {
+	return c.Admin && old.ProjectID != "" && old.ProjectID != c.Token.ProjectID
+}
+
+func (c Caller) credential() Credential {
+	return Credential{UserID: c.UserID, UserName: c.UserName, ProjectID: c.ProjectID, Token: c.Token.ID, Expires: c.Token.Expires}
+}
+
 // String leaves out the caller's secrets.
 func (c Caller) String() string { return fmt.Sprintf("user %s in project %s", c.UserID, c.ProjectID) }
 

@@ -1,0 +1,168 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+// takeOverHint ends the errors of a credential that has stopped working.
+const takeOverHint = "; an update or delete by a member of the project takes the stack over"
+
+type sessionKey struct{ token, trust string }
+
+// Save keeps the caller's token, and with needsTrust a trust as well. It calls
+// Keystone only then, or when an admin acts on another project's stack.
+func (k *Keystone) Save(ctx context.Context, caller Caller, old Credential, needsTrust bool) (Credential, error) {
+	if caller.keeps(old) {
+		return old, nil
+	}
+	cred := caller.credential()
+	if caller.visits(old) {
+		// The owner's trust keeps new resources in the owner's project, and
+		// an admin's rights are never left with the stack for good.
+		if trustor, err := k.trustor(ctx, old.TrustID); err != nil || trustor != "" {
+			return old, err
+		}
+		cred.ProjectID = old.ProjectID
+		return cred, nil
+	}
+	if old.UserID == caller.UserID {
+		cred.TrustID = old.TrustID
+	}
+	if !needsTrust {
+		return cred, nil
+	}
+	trustor, err := k.trustor(ctx, cred.TrustID)
+	if err == nil && trustor != caller.UserID {
+		cred.TrustID, err = k.createTrust(ctx, caller)
+	}
+	return cred, err
+}
+
+// trustor returns the user behind a trust, or "" if there is no trust or it is dead.
+func (k *Keystone) trustor(ctx context.Context, trustID string) (string, error) {
+	if trustID == "" {
+		return "", nil
+	}
+	token, err := k.trustToken(ctx, trustID)
+	switch {
+	case errors.Is(err, ErrRefused):
+		return "", nil
+	case err != nil:
+		return "", err
+	}
+	return token.UserID, nil
+}
+
+// createTrust delegates all the caller's roles to Kiln. It returns "" where
+// Keystone gives no trust: to a token from EC2 credentials, from a restricted
+// application credential, or from another trust.
+func (k *Keystone) createTrust(ctx context.Context, caller Caller) (string, error) {
+	service, err := k.service.Token(ctx)
+	if err != nil {
+		return "", err
+	}
+	type role struct {
+		Name string `json:"name"`
+	}
+	type trust struct {
+		ID            string `json:"id,omitempty"`
+		Trustor       string `json:"trustor_user_id"`
+		Trustee       string `json:"trustee_user_id"`
+		Project       string `json:"project_id"`
+		Impersonation bool   `json:"impersonation"`
+		Roles         []role `json:"roles"`
+	}
+	want := trust{Trustor: caller.UserID, Trustee: service.UserID, Project: caller.ProjectID, Impersonation: true}
+	for _, name := range caller.Roles {
+		want.Roles = append(want.Roles, role{name})
+	}
+	var reply struct{ Trust trust }
+	err = cloud.Call(ctx, k.as(k.Session(caller)), http.MethodPost, "OS-TRUST/trusts", map[string]trust{"trust": want}, &reply)
+	switch {
+	case cloud.IsStatus(err, http.StatusForbidden), cloud.IsNotFound(err):
+		return "", nil
+	case isLoginError(err):
+		// The token was revoked since it was validated.
+		k.callers.cache.Delete(caller.Token.ID)
+		return "", ErrRefused
+	case err != nil:
+		return "", fmt.Errorf("making a trust: %w", err)
+	}
+	return reply.Trust.ID, nil
+}
+
+func isLoginError(err error) bool {
+	_, ok := errors.AsType[*cloud.LoginError](err)
+	return ok
+}
+
+// trustToken logs in by trust. It returns ErrRefused if the trust is dead.
+func (k *Keystone) trustToken(ctx context.Context, trustID string) (*cloud.Token, error) {
+	service, err := k.service.Token(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Kiln's token is tried first, since Keystone is slow to check a password.
+	scope := &gophercloud.AuthScope{TrustID: trustID}
+	token, err := k.conn.Authenticate(ctx, gophercloud.AuthOptions{IdentityEndpoint: k.AuthURL(), TokenID: service.ID, Scope: scope})
+	if err != nil && !cloud.IsUncertain(err) {
+		account := k.account
+		account.Scope = scope
+		token, err = k.conn.Authenticate(ctx, account)
+	}
+	return token, refusal(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound)
+}
+
+// Resume returns a session that uses the saved token while it lasts, and then the trust.
+func (k *Keystone) Resume(cred Credential) *cloud.Session {
+	key := sessionKey{cred.Token, cred.TrustID}
+	session, ok := k.sessions.Get(key)
+	if !ok {
+		session = k.conn.Session(func(ctx context.Context, stale *cloud.Token) (*cloud.Token, error) {
+			return k.resume(ctx, cred, stale)
+		})
+		k.sessions.Put(key, session, time.Now().Add(sessionTime))
+	}
+	return session
+}
+
+func (k *Keystone) resume(ctx context.Context, cred Credential, stale *cloud.Token) (*cloud.Token, error) {
+	if stale != nil {
+		k.callers.cache.Delete(stale.ID)
+	}
+	if time.Now().Before(cred.Expires) && (stale == nil || cred.TrustID == "") {
+		if caller, err := k.Validate(ctx, cred.Token); !errors.Is(err, ErrRefused) {
+			return caller.Token, err
+		}
+	}
+	if cred.TrustID == "" {
+		return nil, &cloud.LoginError{Reason: "the stack has no trust, and its saved token has expired or been revoked" + takeOverHint}
+	}
+	token, err := k.trustToken(ctx, cred.TrustID)
+	if errors.Is(err, ErrRefused) {
+		return nil, &cloud.LoginError{Reason: fmt.Sprintf("the trust of user %s is no longer valid%s", cred.UserName, takeOverHint)}
+	}
+	return token, err
+}
+
+// Release deletes the credential's trust, acting as the user who gave it.
+func (k *Keystone) Release(ctx context.Context, cred Credential) error {
+	defer k.sessions.Delete(sessionKey{cred.Token, cred.TrustID})
+	if cred.TrustID == "" {
+		return nil
+	}
+	err := cloud.Call(ctx, k.as(k.Resume(cred)), http.MethodDelete, "OS-TRUST/trusts/"+url.PathEscape(cred.TrustID), nil, nil)
+	if isLoginError(err) {
+		return nil // dead already
+	}
+	return cloud.IgnoreNotFound(err)
+}
