@@ -1,0 +1,71 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// Purging takes small bites, so that other writes get their turn in between.
+const (
+	stacksPerBite = 100
+	eventsPerBite = 5000
+)
+
+// PurgeStacks removes the stacks that were deleted before a time, with all that belongs to them.
+func (s *Store) PurgeStacks(ctx context.Context, before Time) error {
+	for {
+		var ids []string
+		err := s.list(ctx, &ids, `SELECT id FROM stacks WHERE deleted_at <> 0 AND deleted_at < ? ORDER BY deleted_at LIMIT ?`, int64(before), stacksPerBite)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		for _, id := range ids {
+			if err := s.write(ctx, func(tx *sqlx.Tx) error { return purgeStack(tx, id) }); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func purgeStack(tx *sqlx.Tx, id string) error {
+	for _, query := range []string{
+		`DELETE FROM events WHERE stack_id = ?`,
+		`DELETE FROM resources WHERE stack_id = ?`,
+		`DELETE FROM blobs WHERE root_id = ?`,
+		`DELETE FROM roots WHERE id = ?`,
+		`DELETE FROM stacks WHERE id = ?`,
+	} {
+		if err := execute(tx, query, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PurgeEvents leaves each root stack, with those under it, its newest keep events.
+func (s *Store) PurgeEvents(ctx context.Context, keep int) error {
+	var spans []struct {
+		ID    string `db:"id"`
+		First int64  `db:"first_event"`
+		Last  int64  `db:"last_event"`
+	}
+	if err := s.list(ctx, &spans, `SELECT id, first_event, last_event FROM roots WHERE last_event - first_event >= ?`, keep); err != nil {
+		return err
+	}
+	for _, span := range spans {
+		for oldest, goal := span.First, span.Last-int64(keep)+1; oldest < goal; {
+			oldest = min(oldest+eventsPerBite, goal)
+			err := s.write(ctx, func(tx *sqlx.Tx) error {
+				if err := execute(tx, `DELETE FROM events WHERE root_id = ? AND seq < ?`, span.ID, oldest); err != nil {
+					return err
+				}
+				return execute(tx, `UPDATE roots SET first_event = ? WHERE id = ?`, oldest, span.ID)
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

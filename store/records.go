@@ -1,0 +1,75 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// RecordKey names a record.
+type RecordKey struct {
+	Project string `db:"project"`
+	Kind    string `db:"kind"`
+	ID      string `db:"id"`
+}
+
+// Record is a document that lives outside any one resource, such as a software deployment.
+type Record struct {
+	RecordKey
+	// Group gathers records for listing: a deployment's server, a snapshot's stack.
+	Group     string `db:"group_key"`
+	CreatedAt Time   `db:"created_at"`
+	UpdatedAt Time   `db:"updated_at"`
+	Body      []byte `db:"body"`
+}
+
+const recordColumns = "project, kind, id, group_key, created_at, updated_at, body"
+
+func (s *Store) recordArguments(args []any, r *Record) []any {
+	return append(args, r.Project, r.Kind, text(r.ID), text(r.Group), int64(r.CreatedAt), int64(r.UpdatedAt), s.keys.seal(r.Body))
+}
+
+// PutRecords inserts or replaces records. One that exists keeps its creation time.
+func (s *Store) PutRecords(ctx context.Context, records ...Record) error {
+	args := arguments(records, s.recordArguments)
+	return s.write(ctx, func(tx *sqlx.Tx) error { return putRecords.run(tx, args) })
+}
+
+// RemoveRecords removes those of the records that exist.
+func (s *Store) RemoveRecords(ctx context.Context, keys ...RecordKey) error {
+	return s.write(ctx, func(tx *sqlx.Tx) error { return removeRecords(tx, keys) })
+}
+
+func removeRecords(tx *sqlx.Tx, keys []RecordKey) error {
+	for _, key := range keys {
+		if err := execute(tx, `DELETE FROM records WHERE project = ? AND kind = ? AND id = ?`, key.Project, key.Kind, text(key.ID)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) records(ctx context.Context, w *where) ([]Record, error) {
+	var records []Record
+	if err := s.list(ctx, &records, `SELECT `+recordColumns+` FROM records`+w.String()+` ORDER BY created_at, id`, w.args...); err != nil {
+		return nil, err
+	}
+	return openAll(s.keys, records, func(r *Record) *[]byte { return &r.Body })
+}
+
+// Record returns one record.
+func (s *Store) Record(ctx context.Context, key RecordKey) (Record, error) {
+	w := &where{}
+	w.add("project = ? AND kind = ? AND id = ?", text(key.Project), key.Kind, text(key.ID))
+	return first(s.records(ctx, w))
+}
+
+// Records returns a project's records of a kind, oldest first. A group other than "" narrows them.
+func (s *Store) Records(ctx context.Context, project, kind, group string) ([]Record, error) {
+	w := &where{}
+	w.add("project = ? AND kind = ?", text(project), kind)
+	if group != "" {
+		w.add("group_key = ?", text(group))
+	}
+	return s.records(ctx, w)
+}
