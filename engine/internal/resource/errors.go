@@ -1,0 +1,44 @@
+package resource
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrGone says that an object or a record does not exist.
+	ErrGone = errors.New("it no longer exists")
+	// ErrNoAttribute says that a resource has no attribute by some name.
+	ErrNoAttribute = errors.New("no such attribute")
+	// ErrNoSibling says that no resource in the stack answers to a reference.
+	ErrNoSibling = errors.New("no such resource in this stack")
+	// ErrBadSignal, wrapped, refuses a malformed signal.
+	ErrBadSignal = errors.New("malformed signal")
+	// ErrBusy says that another operation is in the way.
+	ErrBusy = errors.New("another operation is in progress")
+)
+
+// Problem is a mistake in a resource's properties. The engine, which holds the
+// template, turns its path into a position.
+type Problem struct {
+	// Path leads from the properties to the mistake, by keys (string) and indexes (int).
+	Path []any
+	// Message shows no secret value.
+	Message    string
+	Suggestion string
+	// Kind and Headline are as in diag.Diagnostic, and mostly empty.
+	Kind, Headline string
+	// Warning marks what Heat accepts.
+	Warning bool
+}
+
+func (p *Problem) Error() string { return p.Message }
+
+// Invalid reports a mistake in a top-level property; "" means the resource as a whole.
+func Invalid(property, format string, args ...any) error {
+	problem := &Problem{Message: fmt.Sprintf(format, args...)}
+	if property != "" {
+		problem.Path = []any{property}
+	}
+	return problem
+}

@@ -1,0 +1,206 @@
+package resource
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/identity"
+)
+
+// Instance is one resource as its type sees it during one call.
+type Instance struct {
+	Host
+
+	// Name is the logical name in the template.
+	Name string
+	// Type is the implementation, after the registry has had its say.
+	Type  *Type
+	Stack *Stack
+	// Token is 12 characters of a-z2-7 that no other resource has, a replacement
+	// of this one included. It is empty before the resource has been begun.
+	Token string
+	// ID is the physical id.
+	ID string
+	// Action and Status are the recorded state: INIT, CREATE... and IN_PROGRESS, COMPLETE or FAILED.
+	Action, Status string
+	Created        time.Time
+
+	// Props are checked, coerced to the schema and filled with its defaults.
+	Props Props
+	// Old holds the earlier properties, in Update and Decide.
+	Old Props
+	// Next holds the replacement's properties, in Release.
+	Next         Props
+	Metadata     *value.Map
+	UpdatePolicy Props
+
+	// Data lasts as long as the resource, and Progress as long as the action.
+	Data     Notes
+	Progress Notes
+	// Started is when the action began.
+	Started time.Time
+	// Resumed says that an earlier call of this action was cut off or got no
+	// clear answer, and so may or may not have taken effect.
+	Resumed bool
+	// Snapshot asks Delete for a backup first.
+	Snapshot bool
+	// Busy tells Signal and Tick that an action or background work is running
+	// on this resource, or an operation on a stack above it or in its nested stack.
+	Busy bool
+	// Held tells Signal and Tick why a lock forbids scaling and healing, if one does.
+	Held string
+
+	// Effects is what the call asks of the engine, beyond saving the fields above.
+	Effects Effects
+}
+
+// Effects are carried out when a call returns, in the same commit as its results.
+type Effects struct {
+	Attributes *value.Map
+	Child      *Child
+	Timer      *time.Time
+	Background bool
+	Events     []string
+}
+
+// Stack describes the stack around a resource.
+type Stack struct {
+	ID, Name, ProjectID, RootID string
+	// Action is that of the running or last operation.
+	Action  string
+	Timeout time.Duration
+	// HOT is false for a template in a CloudFormation format.
+	HOT bool
+	// Files are those that came with the request.
+	Files map[string]string
+	// Definition is the stack's template with its parameters bound.
+	Definition *template.Stack
+	// MaxResources bounds the resources under one root. A group checks its size
+	// against it before it expands.
+	MaxResources int
+	// PublicURL and CFNPublicURL are where guests reach Kiln, with no path.
+	PublicURL, CFNPublicURL string
+}
+
+// ARN returns the stack's identifier in CloudFormation's form.
+func (s *Stack) ARN() string {
+	return "arn:openstack:heat::" + s.ProjectID + ":stacks/" + s.Name + "/" + s.ID
+}
+
+// Host is what a type may ask of the engine. Each method acts for the
+// Instance that carries it. The instances that it returns are for reading.
+type Host interface {
+	// Cloud returns the session with which the stack's owner reaches the cloud.
+	Cloud() *cloud.Session
+	// Identity manages stack users and their keys.
+	Identity() identity.Provider
+	// Signer mints signed URLs, keys and tokens for Grant.
+	Signer() *identity.Signer
+	// Grant names this resource, for credentials that let a guest act as it.
+	Grant() identity.Grant
+	// StackProject returns the project for this root stack's users. The first
+	// use makes it, and it is deleted with the stack.
+	StackProject(ctx context.Context) (string, error)
+	// HTTP returns the client for URLs that users name. It refuses what the operator has not allowed.
+	HTTP() *http.Client
+	// Records reaches the project's rows that live outside any one resource.
+	Records() Records
+
+	// Reference and Attribute give this resource's Ref and attributes.
+	Reference(ctx context.Context) (any, error)
+	Attribute(ctx context.Context, name string, path ...any) (any, error)
+
+	// Sibling finds a resource of the same stack by its Ref, physical id or
+	// logical name. It returns [ErrNoSibling] if there is none.
+	Sibling(ctx context.Context, ref string) (*Instance, error)
+	// SignalSibling signals a sibling and returns what its type said.
+	SignalSibling(ctx context.Context, ref string, details any) (string, error)
+	// UpdateSibling records properties that override those in a sibling's
+	// template, from now on, and updates it. A completion check repeats the call
+	// until it reports true, and waits with [Signalled] in between.
+	UpdateSibling(ctx context.Context, ref string, overrides *value.Map) (bool, error)
+	// ReplaceSibling marks a sibling unhealthy and updates the stack with the
+	// definition that it has. It returns [ErrBusy] during another operation.
+	ReplaceSibling(ctx context.Context, ref, reason string) error
+
+	// Nested returns the nested stack as it stands, or nil if there is none.
+	Nested(ctx context.Context) (Nested, error)
+}
+
+// Nested is a resource's nested stack.
+type Nested interface {
+	Stack() *Stack
+	// Members returns the resources of its definition in order, begun or not.
+	Members(ctx context.Context) ([]*Instance, error)
+	// Output evaluates an output. It returns [ErrNoAttribute] if there is none by that name.
+	Output(ctx context.Context, name string) (any, error)
+	// MarkUnhealthy sets a member to CHECK_FAILED, so that the next SetChild replaces it.
+	MarkUnhealthy(ctx context.Context, member, reason string) error
+}
+
+// Record is a row of its own, such as a software deployment or a metric sample.
+type Record struct {
+	Kind, ID string
+	// Key groups records for List: a deployment's server, a sample's metric.
+	Key              string
+	Created, Updated time.Time
+	Body             *value.Map
+}
+
+// Records stores one project's records, encrypted. A write is on disk when it returns.
+type Records interface {
+	// Put inserts or replaces a record. It keeps the creation time of one that exists.
+	Put(ctx context.Context, record Record) error
+	// Get returns [ErrGone] if there is no such record.
+	Get(ctx context.Context, kind, id string) (Record, error)
+	// List returns the records of a kind, oldest first; a key other than "" narrows them.
+	List(ctx context.Context, kind, key string) ([]Record, error)
+	Delete(ctx context.Context, kind string, ids ...string) error
+}
+
+// PhysicalName returns stack-resource-token, the name and marker of the cloud's object.
+func (r *Instance) PhysicalName() string { return r.Stack.Name + "-" + r.Name + "-" + r.Token }
+
+// ShortName is PhysicalName cut to limit characters. The cut is made near the
+// front, so that the token survives.
+func (r *Instance) ShortName(limit int) string {
+	name := []rune(r.PhysicalName())
+	if len(name) <= limit {
+		return string(name)
+	}
+	return string(name[:2]) + "-" + string(name[len(name)-(limit-3):])
+}
+
+// Changed reports whether any of the properties differs between Old and Props.
+func (r *Instance) Changed(properties ...string) bool {
+	for _, name := range properties {
+		if !value.Equal(r.Old.Marked(name), r.Props.Marked(name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Failed reports whether the resource is in a FAILED state.
+func (r *Instance) Failed() bool { return r.Status == "FAILED" }
+
+// SetAttributes saves attributes that the action has at hand, which spares a Read.
+func (r *Instance) SetAttributes(attributes *value.Map) { r.Effects.Attributes = attributes }
+
+// SetChild moves the nested stack to a definition, creating it if need be. The
+// action's next Poll comes when that is complete; if it fails, so does the action.
+func (r *Instance) SetChild(child Child) { r.Effects.Child = &child }
+
+// SetTimer asks for Tick at a time, replacing any earlier request. The zero time cancels.
+func (r *Instance) SetTimer(at time.Time) { r.Effects.Timer = &at }
+
+// StartBackground begins the type's Background action with r.Progress. Signal
+// and Tick may call it unless r.Busy.
+func (r *Instance) StartBackground() { r.Effects.Background = true }
+
+// Event adds an event to the resource without changing its state.
+func (r *Instance) Event(reason string) { r.Effects.Events = append(r.Effects.Events, reason) }

@@ -1,0 +1,221 @@
+// Package resource is the contract between the engine and a resource type.
+//
+// A type is a schema and a few functions. The engine decides what to do and
+// when, records every step, and calls those functions with an [Instance].
+// Calls that may change one resource never overlap.
+package resource
+
+import (
+	"context"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+// Func is one call into a type.
+type Func func(ctx context.Context, r *Instance) error
+
+// Action is a start and a completion check; either may be nil.
+//
+// What a call sets in r.ID, r.Data and r.Progress is saved when it returns,
+// also when it returns an error, and is on disk before the next call. A crash
+// can come between the cloud's work and that save, so every call must bear
+// being repeated. An error for which [cloud.IsUncertain] holds makes the engine
+// repeat the call, with r.Resumed set; any other error fails the action.
+type Action struct {
+	Start Func
+	// Poll runs right after Start, and again as its answer asks. It may make
+	// further changes, one stage at a time. It never sleeps.
+	Poll func(ctx context.Context, r *Instance) (Wait, error)
+}
+
+// Wait is the answer of a completion check.
+type Wait struct {
+	// Pending is false once the action is complete.
+	Pending bool
+	// Delay is the longest time until the next check; zero lets the engine back
+	// off from a few milliseconds to about a second. A signal to the resource,
+	// or a change in a sibling that the check looked at, cuts the wait short.
+	Delay time.Duration
+}
+
+var (
+	// Done ends the action.
+	Done = Wait{}
+	// Again asks for another check soon.
+	Again = Wait{Pending: true}
+	// Signalled waits for a signal or a sibling, for as long as the stack may take.
+	Signalled = Wait{Pending: true, Delay: 24 * time.Hour}
+)
+
+// After asks for another check in d, or sooner if something wakes the resource.
+func After(d time.Duration) Wait { return Wait{Pending: true, Delay: max(d, time.Nanosecond)} }
+
+// Until is Done if done holds, and else Again.
+func Until(done bool) Wait { return Wait{Pending: !done} }
+
+// Type describes one kind of resource. Only Name is required: an action left
+// empty succeeds at once.
+type Type struct {
+	Name        string
+	Description string
+	Support     Support
+	// SandboxOnly marks a type that has never been run against a real cloud.
+	SandboxOnly bool
+
+	Properties   Schema
+	UpdatePolicy Schema
+	// AnyProperties accepts properties beyond the schema, as they are. They update in place.
+	AnyProperties bool
+	Attributes    Attributes
+
+	// Service is the cloud service that the type calls. It is empty for a type
+	// that calls nothing outside Kiln, whose steps need not wait for the disk.
+	Service cloud.Service
+	// Deferred says that the type acts when no caller is present (on a signal or
+	// a timer) or after a long wait, so that its stack needs a lasting credential.
+	Deferred bool
+
+	// Validate checks what the schema cannot say, such as properties that
+	// exclude each other. It runs before anything exists, when values may be
+	// unknown, and again with the final values. It makes no cloud call.
+	// [Invalid] gives an error a position; errors.Join reports several.
+	Validate func(r *Instance) error
+	// After names the resources that this one must wait for although its
+	// template does not say so. An edge that would close a cycle is left out.
+	After func(self *Draft, all *Drafts) []*Draft
+	// Before is the converse: resources that must wait for this one.
+	Before func(self *Draft, all *Drafts) []*Draft
+
+	// Create makes the resource and sets r.ID, which may stay empty. When
+	// r.Resumed, the engine has already asked Find: if r.ID is set, the object
+	// exists, and Start only finishes what is left.
+	Create Action
+	// Update brings the resource from r.Old to r.Props in place. It also runs
+	// when only the metadata or a policy changed.
+	Update Action
+	// Delete succeeds if the object is already gone. It also runs after a failed
+	// create, when r.ID may be empty, but never for a resource that was not begun.
+	// r.Snapshot asks for a backup first.
+	Delete  Action
+	Suspend Action
+	Resume  Action
+	// Check fails if the object is gone or unhealthy. It also vouches for an
+	// external_id, when r.Props may be empty.
+	Check Action
+
+	// Find returns the ids of the objects that provably came from this
+	// instance's create call, oldest first, by the marker which that call
+	// carried. The engine asks after an interrupted create, and again at its
+	// completion and at delete, and hands any extras to Remove. A type that sets
+	// neither Find nor Repeatable gets a warning of a possible orphan.
+	Find   func(ctx context.Context, r *Instance) ([]string, error)
+	Remove func(ctx context.Context, r *Instance, id string) error
+	// Repeatable says that creating twice makes nothing twice.
+	Repeatable bool
+
+	// Decide may correct the verdict that the schema gave on an update. It is
+	// asked for plans as well, when r.Props may hold unknown values, and changes
+	// nothing. It makes no cloud call unless c.Changed or c.Failed is set.
+	Decide func(ctx context.Context, r *Instance, c *Change) error
+	// Restless reports that Decide may ask for a change although no property
+	// differs, so that an update cannot skip the nested stack around it.
+	Restless func(p Props) bool
+	// HoldsData says what is lost when the resource is deleted or replaced, such
+	// as "the volume's contents". Empty means nothing.
+	HoldsData string
+
+	// Release frees what a replacement will need (an address, a port, a name)
+	// before that is created; r.Next holds the replacement's properties. Reclaim
+	// takes it back when the replacement has failed and this resource is wanted again.
+	Release Action
+	Reclaim Action
+
+	// Snapshot makes a backup and describes it in r.Progress, which the stack's
+	// snapshot keeps. DeleteSnapshot removes that backup. Restore returns the
+	// properties to override so that the resource is made from it.
+	Snapshot       Action
+	DeleteSnapshot func(ctx context.Context, r *Instance, backup Props) error
+	Restore        func(r *Instance, backup Props) *value.Map
+	// SnapshotOnDelete allows the deletion policy Snapshot.
+	SnapshotOnDelete bool
+	// Adopt finishes taking over an existing object, after the engine has set
+	// r.ID and r.Data from an export, Kiln's or Heat's.
+	Adopt Func
+
+	// Read fetches the object and returns its attributes, with the cloud's whole
+	// document under "show". The engine saves them when an action completes,
+	// unless the action called SetAttributes, and reads anew for a live one.
+	Read func(ctx context.Context, r *Instance) (*value.Map, error)
+	// Attribute computes any attribute that has no Get of its own, and selects
+	// path in it. A type that has it accepts attribute names beyond its schema,
+	// and answers [ErrNoAttribute] for those it does not know.
+	Attribute func(ctx context.Context, r *Instance, name string, path []any) (any, error)
+	// Ref gives the value of Ref and get_resource. The default is r.ID, or r.Name
+	// while there is none.
+	Ref func(ctx context.Context, r *Instance) (any, error)
+	// Observe returns the actual values of those properties that can drift, in
+	// the form that r.Props has them (a name stays a name if it still means the
+	// same object), without markers. It returns [ErrGone] if the object is.
+	Observe func(ctx context.Context, r *Instance) (*value.Map, error)
+	// Metadata gives the metadata that guests poll. The default is r.Metadata.
+	Metadata func(ctx context.Context, r *Instance) (*value.Map, error)
+
+	// Child makes the resource the parent of a nested stack, and gives that
+	// stack's final definition for r.Props. It changes nothing, gives the same
+	// answer for the same state, and bears unknown values, since validation and
+	// plans call it too. With no Create or Update of its own, the type simply
+	// applies it. The engine sets r.ID to the nested stack's id, and passes
+	// delete, suspend, resume, check and snapshot on to it before the type's own.
+	Child func(ctx context.Context, r *Instance) (Child, error)
+
+	// Signal takes a signal; details is nil or any value. It returns what to say
+	// in the event, or "" for no event. [ErrBadSignal] refuses the signal.
+	Signal func(ctx context.Context, r *Instance, details any) (string, error)
+	// Tick runs when the time set by SetTimer has come.
+	Tick Func
+	// Background is work that Signal or Tick began with StartBackground. It
+	// survives a restart like any action, but changes no status: a failure
+	// becomes an event.
+	Background Action
+	// Allows reports whether the guest that holds this resource's credentials
+	// may read or signal the named sibling. It may always reach the resource itself.
+	Allows func(ctx context.Context, r *Instance, sibling string) bool
+}
+
+// Change is the verdict on an update of one resource.
+type Change struct {
+	// Changed lists the top-level properties that differ or are not known yet.
+	Changed []string
+	// Failed says that the resource is in a FAILED state, which sets Replace.
+	Failed bool
+	// Update asks for the Update action. Replace wins over it.
+	Update  bool
+	Replace bool
+	// Forcing lists the properties whose change asks for the replacement.
+	Forcing []string
+	// Loses says what an update in place destroys, as a rebuild does a disk.
+	Loses string
+}
+
+// ReplaceFor asks for a replacement because of a property.
+func (c *Change) ReplaceFor(property string) {
+	c.Replace, c.Forcing = true, append(c.Forcing, property)
+}
+
+// Child defines a nested stack. One of File, Text and Template is set, unless
+// the definition is not known yet.
+type Child struct {
+	// File names a template among the stack's files, or labels Text.
+	File string
+	Text string
+	// Template is a generated HOT template. It may hold secret and unknown values.
+	Template   *value.Map
+	Parameters *value.Map
+	// Timeout, if set, bounds each operation on the nested stack.
+	Timeout time.Duration
+}
+
+// Known reports whether c has a template.
+func (c Child) Known() bool { return c.File != "" || c.Text != "" || c.Template != nil }

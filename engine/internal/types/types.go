@@ -1,0 +1,20 @@
+// Package types gathers the resource types that Kiln offers.
+package types
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+)
+
+// All returns the built-in types by name. The caller must not change the map.
+var All = sync.OnceValue(func() map[string]*resource.Type {
+	byName := map[string]*resource.Type{}
+	for _, t := range slices.Concat[[]*resource.Type](
+	// One line a package: core.Types(),
+	) {
+		byName[t.Name] = t
+	}
+	return byName
+})
