@@ -188,6 +188,7 @@ func (c *call) take(arg *argument, kinds kind) (any, bool) {
 
 // mismatch explains why no overload took a call.
 func (m *machine) mismatch(name string, how form, args []argument) failure {
+	m.step(5000) // looking for a near name is slow, and groupBy may fail many times
 	var signatures, given []string
 	for _, o := range library()[name] {
 		if o.form&how != 0 {

@@ -2,6 +2,7 @@ package yaql
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -171,7 +172,7 @@ func (m *machine) cutDateField(text string, directive byte) (field, layout, rest
 var (
 	guessedDates = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "1/2/2006", "2/1/2006", "1-2-2006", "2-1-2006", "1.2.2006", "2.1.2006",
-		"Jan 2 2006", "January 2 2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006",
+		"Jan 2 2006", "January 2 2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "1/2/06", "2/1/06",
 	}
 	guessedTimes = []string{"", "T15:04:05", " 15:04:05", "T15:04", " 15:04", "T150405", " 3:04:05 PM", " 3:04 PM", " 3:04PM", " 3PM", " 3 PM"}
 	guessedZones = []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700"}
@@ -182,6 +183,9 @@ func (m *machine) guessDatetime(text string) time.Time {
 		words := strings.Fields(strings.ToUpper(strings.ReplaceAll(text, ", ", " ")))
 		if len(words) > 1 && isWeekday(words[0]) {
 			words = words[1:]
+		}
+		if last := len(words) - 1; last >= 3 && strings.Contains(words[2], ":") && len(words[last]) == 4 {
+			words = slices.Concat(words[:2], words[last:], words[2:last]) // date(1) puts the year last
 		}
 		text = strings.TrimSuffix(strings.TrimSuffix(strings.Join(words, " "), " UTC"), " GMT")
 		for _, date := range guessedDates {

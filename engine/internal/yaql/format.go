@@ -183,6 +183,9 @@ func (m *machine) formatValue(v any, spec formatSpec) string {
 		prefix, body = formatInteger(new(big.Int).Abs(widen(v)), spec)
 	case k == kindInt && spec.verb != "" && strings.Contains("eEfFgG%", spec.verb),
 		k == kindFloat && strings.Contains("eEfFgGn%", spec.verb):
+		if spec.alternate {
+			panic(m.errorf(`format() supports "#" only for whole numbers`))
+		}
 		body = formatFloat(math.Abs(m.toFloat(v)), spec)
 	default:
 		panic(m.errorf("the format specifier does not suit a %s", k))
@@ -192,6 +195,9 @@ func (m *machine) formatValue(v any, spec formatSpec) string {
 	}
 	if spec.verb != strings.ToLower(spec.verb) {
 		prefix, body = strings.ToUpper(prefix), strings.ToUpper(body)
+	}
+	if spec.grouping != "" && spec.fill == "0" && (spec.align == "=" || spec.zero && spec.align == "") {
+		panic(m.errorf("format() does not support padding with zeros together with a separator of thousands"))
 	}
 	if spec.zero {
 		return m.pad(spec.sign+prefix, body, spec, "=")

@@ -1,6 +1,7 @@
 package yaql
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -63,8 +64,10 @@ func regexFunctions() []builtin {
 func (m *machine) timed(f func() error) {
 	m.step(4)
 	start := time.Now()
-	if err := f(); err != nil {
-		panic(failure{at: m.at, message: err.Error(), limit: true})
+	if err := f(); errors.Is(err, pyregexp.ErrTooCostly) {
+		m.exceed("%v of backtracking in one search by a regular expression", pyregexp.Timeout)
+	} else if err != nil {
+		panic(m.errorf("%v", err))
 	}
 	if m.regexTime += time.Since(start); m.regexTime > maxRegexTime {
 		m.exceed("%v in regular expressions", maxRegexTime)

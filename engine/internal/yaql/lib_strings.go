@@ -164,10 +164,10 @@ func (m *machine) window(text string, start, length int) (part string, from int)
 	if start < 0 {
 		start += size
 	}
-	end := size
-	if length >= 0 {
-		end = sliceBound(start+length, size)
+	if length < 0 {
+		length = size
 	}
+	end := sliceBound(start+length, size)
 	from = sliceBound(start, size)
 	text = text[byteOffset(text, from):]
 	return text[:byteOffset(text, max(end-from, 0))], from
@@ -189,6 +189,9 @@ func indexOf(find func(s, sub string) int) func(*call) any {
 			length = c.int(3)
 		} else if start < -size {
 			start = 0
+		}
+		if length < 0 { // to the end, however far back it starts
+			length = size + max(-start, 0)
 		}
 		part, from := c.window(c.text(0), start, length)
 		i := find(part, c.text(1))

@@ -19,7 +19,7 @@ const (
 
 // What things are taken to cost, with the slack of growing slices and maps.
 const (
-	itemBytes    = 40
+	itemBytes    = 48
 	entryBytes   = 128
 	objectBytes  = 192
 	bytesPerStep = 32 // of text that is read
@@ -40,7 +40,7 @@ func (m *machine) errorf(format string, args ...any) failure {
 }
 
 func (m *machine) exceed(format string, limit any) {
-	panic(failure{at: m.at, message: "the expression exceeds the limit of " + fmt.Sprintf(format, limit), limit: true})
+	panic(failure{at: m.at, message: fmt.Sprintf(format, limit), limit: true})
 }
 
 // try runs f and returns its failure, if any. An exceeded limit passes through.

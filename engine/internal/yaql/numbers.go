@@ -84,8 +84,21 @@ func (m *machine) truncate(f float64) any {
 	return m.integer(n)
 }
 
+// bothSmall picks out the usual case: integers whose sum cannot overflow.
+func bothSmall(a, b any) (x, y int64, ok bool) {
+	x, okA := a.(int64)
+	y, okB := b.(int64)
+	return x, y, okA && okB && min(x, y) > -1<<62 && max(x, y) < 1<<62
+}
+
 // compareNumbers is exact, even between a large integer and a float.
 func compareNumbers(a, b any) (order int, ordered bool) {
+	if x, y, ok := bothSmall(a, b); ok {
+		return cmp.Compare(x, y), true
+	}
+	if kindOf(a)|kindOf(b) == kindInt {
+		return widen(a).Cmp(widen(b)), true
+	}
 	x, y := approximate(a), approximate(b)
 	switch {
 	case math.IsNaN(x) || math.IsNaN(y):
@@ -111,6 +124,9 @@ func (m *machine) arithmetic(op string, a, b any) any {
 	}
 	if (kindOf(a)|kindOf(b))&kindFloat != 0 {
 		return floatArithmetic(op, m.toFloat(a), m.toFloat(b))
+	}
+	if x, y, ok := bothSmall(a, b); ok && op == "+" {
+		return x + y
 	}
 	x, y, result := widen(a), widen(b), new(big.Int)
 	m.step((x.BitLen() + y.BitLen()) / 128)

@@ -245,7 +245,15 @@ func (m *machine) hash(v any) (h uint64) {
 		m.read(v)
 		return maphash.String(hashSeed, v)
 	case bool, int64, *big.Int, float64:
-		return maphash.Comparable(hashSeed, math.Abs(approximate(boolToInt(v))))
+		f := approximate(boolToInt(v))
+		if math.Abs(f) < 1<<53 || kindOf(v) == kindFloat && !isFinite(f) {
+			return maphash.Comparable(hashSeed, math.Abs(f))
+		}
+		if kindOf(v) == kindFloat { // a float this large is whole
+			v = m.truncate(f)
+		}
+		m.step(widen(v).BitLen() / 256)
+		return maphash.Bytes(hashSeed, widen(v).Bytes())
 	case time.Time:
 		return maphash.Comparable(hashSeed, v.UnixMicro())
 	case []any:

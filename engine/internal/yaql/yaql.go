@@ -45,6 +45,9 @@ type failure struct {
 	limit   bool // no part of the evaluation may recover from it
 }
 
+// ErrLimit is wrapped by the error of an evaluation that ran away.
+var ErrLimit = errors.New("the expression exceeds a limit")
+
 var errInternal = errors.New("internal error in YAQL")
 
 // explain turns a recovered panic into an error.
@@ -53,7 +56,11 @@ func explain(recovered any, text, title string) error {
 	case nil:
 		return nil
 	case failure:
-		return fmt.Errorf("%s at offset %d: %s", title, utf8.RuneCountInString(text[:f.at]), f.message)
+		offset := utf8.RuneCountInString(text[:f.at])
+		if f.limit {
+			return fmt.Errorf("%s at offset %d: %w: %s", title, offset, ErrLimit, f.message)
+		}
+		return fmt.Errorf("%s at offset %d: %s", title, offset, f.message)
 	}
 	return fmt.Errorf("%w (%T)", errInternal, recovered) // its text might hold data
 }
@@ -65,6 +72,11 @@ func (m *machine) load(v any) any {
 	switch v := v.(type) {
 	case nil, bool, int64, float64, string:
 		return v
+	case value.BigInt:
+		m.checkBits(len(v)) // before parsing, which takes quadratic time
+		if n, ok := new(big.Int).SetString(string(v), 10); ok {
+			return m.integer(n)
+		}
 	case []any:
 		list := m.newList(len(v))
 		for _, item := range v {
@@ -93,11 +105,7 @@ func (m *machine) export(v any) any {
 		m.allocate(len(v))
 		return v
 	case *big.Int:
-		f, accuracy := v.Float64()
-		if accuracy != big.Exact {
-			panic(m.errorf("the result holds an integer too large for a template; convert it with str() or float()"))
-		}
-		return f
+		return value.BigInt(m.repr(v))
 	case time.Time:
 		return v.Format("2006-01-02T15:04:05.000000")
 	case *dict:
