@@ -201,9 +201,12 @@ func (s *Session) findByName(ctx context.Context, token *Token, kind Kind, name 
 	if f.filter != "" {
 		path += "?" + f.filter
 	}
-	if kind == KindServer {
+	switch {
+	case kind == KindServer:
 		path += url.QueryEscape("^" + regexp.QuoteMeta(name) + "$") // Nova takes a pattern
-	} else if strings.HasSuffix(f.filter, "=") {
+	case kind == KindImage && strings.Contains(name, ":"):
+		path += url.QueryEscape("eq:" + name) // Glance takes what is before a colon for an operator
+	case strings.HasSuffix(f.filter, "="):
 		path += url.QueryEscape(name)
 	}
 	objects, err := List[struct {

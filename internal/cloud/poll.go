@@ -16,8 +16,11 @@ import (
 const (
 	// crowd is the number of watched servers from which a list beats a GET of each.
 	crowd = 3
-	// pagePause is the pause between two lists, for each page of the first.
+	// In the long run a board reads one page of a list every pagePause. It may
+	// run headStart ahead of that, so that short waits end promptly.
 	pagePause = 500 * time.Millisecond
+	headStart = 3 * time.Second
+	minPause  = 50 * time.Millisecond
 	// clockSlack covers Nova's whole-second times, and its hosts' differing clocks.
 	clockSlack = 2 * time.Second
 	// forgetAfter ends the watch on a server that nobody asks about.
@@ -78,6 +81,7 @@ type board struct {
 	mu        sync.Mutex
 	watches   map[string]*watch
 	listing   chan struct{} // closed when the list under way ends; nil if there is none
+	paidUntil time.Time     // when the pages read so far would have been due
 	nextList  time.Time
 	nextAudit time.Time
 	nextSweep time.Time
@@ -167,7 +171,10 @@ func (b *board) server(ctx context.Context, client *gophercloud.ServiceClient, i
 		case m.answer != nil:
 			return m.answer, nil
 		case m.list:
-			err = b.list(ctx, client)
+			// A refusal of the list says nothing of this server.
+			if err = b.list(ctx, client); err != nil && !IsUncertain(err) {
+				return b.get(ctx, client, id)
+			}
 		case m.await != nil:
 			select {
 			case <-m.await:
@@ -280,7 +287,8 @@ func (b *board) list(ctx context.Context, client *gophercloud.ServiceClient) err
 	defer b.mu.Unlock()
 	now := time.Now()
 	close(b.listing)
-	b.listing, b.nextList = nil, now.Add(time.Duration(max(pages, 1))*pagePause)
+	ahead := max(b.paidUntil.Sub(now), 0) + time.Duration(max(pages, 1))*pagePause
+	b.listing, b.paidUntil, b.nextList = nil, now.Add(ahead), now.Add(max(ahead-headStart, minPause))
 	if err != nil {
 		return err
 	}
