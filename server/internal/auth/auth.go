@@ -36,6 +36,8 @@ type Error struct {
 	Reason Reason
 	// Message is for the caller.
 	Message string
+	// Action is what the policy refused, if it was the policy that did.
+	Action Action
 	// Cause is for the operator's log, and may be nil.
 	Cause error
 }
@@ -209,13 +211,13 @@ func explain(err error) error {
 	}
 	switch {
 	case isRefusal(err):
-		return &Error{BadCredentials, "The credentials are wrong or have expired.", err}
+		return &Error{Reason: BadCredentials, Message: "The credentials are wrong or have expired.", Cause: err}
 	case errors.Is(err, identity.ErrUnlistedKeystone):
-		return &Error{BadCredentials, err.Error() + ".", err}
+		return &Error{Reason: BadCredentials, Message: err.Error() + ".", Cause: err}
 	case errors.Is(err, identity.ErrIncompleteSignature):
-		return &Error{IncompleteSignature, "The signature is incomplete, or of a version other than 2 or 4.", err}
+		return &Error{Reason: IncompleteSignature, Message: "The signature is incomplete, or of a version other than 2 or 4.", Cause: err}
 	case errors.Is(err, identity.ErrExpiredSignature):
-		return &Error{ExpiredSignature, "The signature has expired, or the clock that dated it is wrong.", err}
+		return &Error{Reason: ExpiredSignature, Message: "The signature has expired, or the clock that dated it is wrong.", Cause: err}
 	}
-	return &Error{Unavailable, "Keystone cannot be asked about the credentials just now.", err}
+	return &Error{Reason: Unavailable, Message: "Keystone cannot be asked about the credentials just now.", Cause: err}
 }

@@ -116,7 +116,7 @@ func (a Action) Known() bool { return policy[a] != 0 }
 // passes has a Grant, and the handler must hold them to it.
 func Authorize(caller identity.Caller, action Action) error {
 	if need := policy[action]; need == 0 || levelOf(caller) < need {
-		return forbidden(fmt.Sprintf("You are not authorized to use %s.", action))
+		return &Error{Reason: Forbidden, Message: fmt.Sprintf("You are not authorized to use %s.", action), Action: action}
 	}
 	return nil
 }
