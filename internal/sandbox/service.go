@@ -50,11 +50,15 @@ type router struct {
 	service *service
 }
 
-// handle adds a route, as in "GET /v2.0/networks/{id}", that needs a valid token.
+// handle adds a route, as in "GET /v2.0/networks/{id}", that needs a valid
+// token. A {tenant} in its path must be the token's project.
 func (rt *router) handle(route string, h handler) {
 	rt.open(route, func(c *call) (int, any) {
 		c.authenticate()
 		c.negotiate()
+		if project := c.param("tenant"); project != "" && project != c.who.Project {
+			invalid("The project in the URL is not that of the token.")
+		}
 		return h(c)
 	})
 }
@@ -170,5 +174,10 @@ func (rt *router) versions(id, path string) {
 		return v
 	}
 	rt.open("GET ", func(c *call) (int, any) { return http.StatusOK, doc{"versions": []doc{version(c)}} })
-	rt.open("GET "+path, func(c *call) (int, any) { return http.StatusOK, doc{"version": version(c)} })
+	rt.open("GET "+path, func(c *call) (int, any) {
+		if svc.name == "cinder" { // alone in giving a list here too
+			return http.StatusOK, doc{"versions": []doc{version(c)}}
+		}
+		return http.StatusOK, doc{"version": version(c)}
+	})
 }

@@ -67,8 +67,11 @@ func (db *store) table(name string) *table {
 func (db *store) get(name, id string) doc { return db.table(name).rows[id] }
 
 // all returns a table's rows, oldest first.
-func (db *store) all(name string) []doc {
-	return oldestFirst(slices.Collect(maps.Values(db.table(name).rows)))
+func (db *store) all(name string) []doc { return db.scan(name, func(doc) bool { return true }) }
+
+// scan returns the rows that keep accepts, oldest first.
+func (db *store) scan(name string, keep func(doc) bool) []doc {
+	return oldestFirst(filter(slices.Collect(maps.Values(db.table(name).rows)), keep))
 }
 
 // where returns the rows whose field is value, or is a list that holds it, oldest first.
