@@ -88,11 +88,6 @@ func NewConnector(opts Options) *Connector {
 // Region returns the configured region, which may be empty.
 func (c *Connector) Region() string { return c.opts.Region }
 
-// Close drops idle connections.
-func (c *Connector) Close() {
-	(&http.Client{Transport: c.opts.Transport}).CloseIdleConnections()
-}
-
 func (c *Connector) slotsOf(l lane) chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -3,6 +3,7 @@ package cloud
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -158,7 +159,9 @@ func mayRepeat(req *http.Request, resp *http.Response, err error) bool {
 	if err == nil {
 		return isBusy(resp.StatusCode) || (isFault(resp.StatusCode) && idempotent(req))
 	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if tooLarge || untrusted {
 		return false
 	}
 	op, ok := errors.AsType[*net.OpError](err)

@@ -77,14 +77,17 @@ func withDefaultDomains(auth gophercloud.AuthOptions) gophercloud.AuthOptions {
 	return auth
 }
 
-// WithCABundle returns config, which may be nil, changed to trust only the certificates in a PEM file.
+// WithCABundle returns config, which may be nil, changed to trust the
+// certificates in a PEM file as well as the system's.
 func WithCABundle(config *tls.Config, path string) (*tls.Config, error) {
 	pem, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the CA bundle: %w", err)
 	}
 	config = cmp.Or(config.Clone(), &tls.Config{})
-	config.RootCAs = x509.NewCertPool()
+	if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+		return nil, fmt.Errorf("reading the system's certificates: %w", err)
+	}
 	if !config.RootCAs.AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("the CA bundle %s holds no PEM certificate", path)
 	}

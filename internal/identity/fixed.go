@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -59,6 +61,25 @@ func cloudID(authURL, region, project string) string {
 		id += " project " + project
 	}
 	return id
+}
+
+// Check logs in, so that a wrong setting shows at start.
+func (f *Fixed) Check(ctx context.Context) error { return checkAccount(ctx, f.session) }
+
+// checkAccount logs in, and checks that the session's region exists.
+func checkAccount(ctx context.Context, session *cloud.Session) error {
+	token, err := session.Token(ctx)
+	if err != nil {
+		return err
+	}
+	if len(token.Roles) == 0 {
+		return fmt.Errorf("the log-in of %s names no project in which it has a role", token.UserName)
+	}
+	region := session.Region()
+	if region != "" && !slices.ContainsFunc(token.Catalog, func(e cloud.Endpoint) bool { return e.Region == region }) {
+		return fmt.Errorf("the catalog has no region %q", region)
+	}
+	return nil
 }
 
 // Session returns the account's session.

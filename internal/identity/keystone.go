@@ -57,7 +57,7 @@ func (k *Keystone) CloudID() string { return cloudID(k.AuthURL(), k.conn.Region(
 
 // Check logs in with Kiln's own accounts, so that a wrong setting shows at start.
 func (k *Keystone) Check(ctx context.Context) error {
-	if _, err := k.service.Token(ctx); err != nil {
+	if err := checkAccount(ctx, k.service); err != nil {
 		return err
 	}
 	return k.stackDomain.check(ctx)
