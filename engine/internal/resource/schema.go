@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kiln-project/kiln/engine/internal/constraint"
+	"github.com/kiln-project/kiln/engine/internal/template"
 )
 
 // Kind is the type of a property or an attribute, as /resource_types names it.
@@ -62,6 +63,9 @@ type Property struct {
 	// Refused, if set, is why Kiln cannot honour the property. Giving it a value
 	// other than its default is an error that says so.
 	Refused string
+	// Parameter is set on the properties of a provider template, each of which
+	// stands for one of its parameters.
+	Parameter *template.Parameter
 }
 
 // Attributes describes a type's attributes. Every type also has "show".
