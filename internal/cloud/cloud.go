@@ -29,9 +29,12 @@ type Options struct {
 	Timeout time.Duration
 	// Backoff is the pause before the first retry, doubled for each later one. Default 250 ms.
 	Backoff time.Duration
-	// Observe, if set, is told of every attempt. The status is 0 when no reply came.
-	Observe func(service Service, method string, status int, took time.Duration)
+	// Observe may be nil.
+	Observe Observer
 }
+
+// An Observer is told of every attempt at a call. The status is 0 when no reply came.
+type Observer func(service Service, method string, status int, took time.Duration)
 
 // A Connector holds what all sessions share: connections, the bounds on calls
 // in flight, and what has been learnt about the cloud.

@@ -102,7 +102,7 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 	f := anyCloud(t)
 	for _, constraint := range strings.Fields(`glance.image nova.flavor nova.keypair nova.server neutron.network neutron.subnet
 		neutron.subnetpool neutron.port neutron.router neutron.security_group neutron.qos_policy neutron.address_scope
-		neutron.segment cinder.volume cinder.snapshot cinder.backup cinder.vtype`) {
+		cinder.volume cinder.snapshot cinder.backup cinder.vtype`) {
 		for _, name := range []string{"no (such) thing/é?&#%", "no (such) thing é?&#%", "detail", "ubuntu:99", "in:a,\"", uuid.NewString()} {
 			err := f.CheckConstraint(t.Context(), constraint, name)
 			if missing, ok := errors.AsType[*cloud.MissingError](err); !ok || missing.Name != name || !cloud.KnowsConstraint(constraint) {

@@ -129,6 +129,11 @@ func TestTrustIsMadeOnceUsedAndReleased(t *testing.T) {
 	if got := f.save(byTrust, identity.Credential{}, true); got.TrustID != "" || got.Token != token.ID {
 		t.Errorf("a trust's token gave trust %q", got.TrustID)
 	}
+	anothers := cred
+	anothers.UserID = "another"
+	if got := f.save(byTrust, anothers, true); got.TrustID != cred.TrustID {
+		t.Error("a caller who can give no trust took the stack's away")
+	}
 
 	for range 2 {
 		check(t, f.kiln.Release(t.Context(), later(cred)))

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,9 +42,12 @@ func (k *Keystone) Save(ctx context.Context, caller Caller, old Credential, need
 		return cred, nil
 	}
 	trustor, err := k.trustor(ctx, cred.TrustID)
-	if err == nil && trustor != caller.UserID {
-		cred.TrustID, err = k.createTrust(ctx, caller)
+	if err != nil || trustor == caller.UserID {
+		return cred, err
 	}
+	trustID, err := k.createTrust(ctx, caller)
+	// Where the caller can give none, an earlier user's trust keeps the stack scaling.
+	cred.TrustID = cmp.Or(trustID, old.TrustID)
 	return cred, err
 }
 
@@ -149,7 +153,7 @@ func (k *Keystone) resume(ctx context.Context, cred Credential, stale *cloud.Tok
 	}
 	token, err := k.trustToken(ctx, cred.TrustID)
 	if errors.Is(err, ErrRefused) {
-		return nil, &cloud.LoginError{Reason: fmt.Sprintf("the trust of user %s is no longer valid%s", cred.UserName, takeOverHint)}
+		return nil, &cloud.LoginError{Reason: "the stack's trust has ended with its user or their roles" + takeOverHint}
 	}
 	return token, err
 }
