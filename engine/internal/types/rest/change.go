@@ -1,0 +1,129 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+const (
+	// sentKey, in Progress, says that the action's main call has been answered.
+	sentKey = "sent"
+	// unsettledKey, in Data, lists the properties that an action has set out to
+	// change and not finished with. If it fails, the next update sends them
+	// again, also when that returns to the old values.
+	unsettledKey = "unsettled"
+)
+
+// Create is the Poll of the type's Create.
+func (o *Object) Create(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
+	field, text := o.marker(r)
+	own := o.given(r, field)
+	if r.ID != "" {
+		var body *value.Map
+		if !isEmpty(own) && !r.Progress.Bool(sentKey) {
+			body = value.MapOf(field, own)
+		}
+		return o.advance(ctx, r, body, r.Props.Values.Keys())
+	}
+	body, err := o.Body(ctx, r)
+	if err != nil {
+		return resource.Done, err
+	}
+	if field != "" {
+		body.Set(field, text)
+	}
+	if o.Prepare != nil {
+		if err := o.Prepare(ctx, r, body); err != nil {
+			return resource.Done, err
+		}
+	}
+	doc, err := o.Call(ctx, r, http.MethodPost, "", body)
+	if err != nil {
+		return o.refused(ctx, r, err)
+	}
+	if r.ID = doc.String(cmp.Or(o.IDField, "id")); r.ID == "" {
+		return resource.Done, fmt.Errorf("%s gave no id for the new %s", o.Service.Name(), o.Label)
+	}
+	if !isEmpty(own) {
+		return resource.Again, nil // the marker stays until the id is on disk
+	}
+	return o.finish(ctx, r, doc, r.Props.Values.Keys())
+}
+
+// Update is the Poll of the type's Update.
+func (o *Object) Update(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
+	var changed []string
+	for _, name := range sortedKeys(r.Type.Properties) {
+		if r.Type.Properties[name].Updatable && (r.Changed(name) || slices.Contains(r.Data.Strings(unsettledKey), name)) {
+			changed = append(changed, name)
+		}
+	}
+	if changed == nil {
+		return resource.Done, nil
+	}
+	if r.Progress.Bool(sentKey) {
+		return o.advance(ctx, r, nil, changed)
+	}
+	body, err := o.body(ctx, r, changed, true)
+	if o.Whole {
+		body, err = o.Body(ctx, r)
+	}
+	if err == nil && o.Prepare != nil {
+		err = o.Prepare(ctx, r, body)
+	}
+	if err != nil {
+		return resource.Done, err
+	}
+	return o.advance(ctx, r, body, changed)
+}
+
+// advance sends body to the object, or reads it if there is nothing to send, and goes on to finish.
+func (o *Object) advance(ctx context.Context, r *resource.Instance, body *value.Map, properties []string) (resource.Wait, error) {
+	if body.Len() == 0 {
+		doc, err := o.Get(ctx, r)
+		if err != nil {
+			return resource.Done, err
+		}
+		return o.finish(ctx, r, doc, properties)
+	}
+	doc, err := o.Call(ctx, r, http.MethodPut, r.ID, body)
+	if err != nil {
+		return o.refused(ctx, r, err)
+	}
+	r.Progress.Set(sentKey, true)
+	return o.finish(ctx, r, doc, properties)
+}
+
+// finish waits for the object to be ready, and then applies those of the properties that have calls of their own.
+func (o *Object) finish(ctx context.Context, r *resource.Instance, doc resource.Props, properties []string) (resource.Wait, error) {
+	r.Data.Set(unsettledKey, properties)
+	if ready, err := o.ready(doc); !ready {
+		return resource.Again, err
+	}
+	for _, name := range properties {
+		if apply := o.Fields[name].Apply; apply != nil {
+			if err := apply(ctx, r, doc); err != nil {
+				return o.refused(ctx, r, err)
+			}
+		}
+	}
+	r.Data.Delete(unsettledKey)
+	r.SetAttributes(o.Attributes(r, doc))
+	return resource.Done, nil
+}
+
+// refused turns the error of a change into a wait, if the service is only busy.
+func (o *Object) refused(ctx context.Context, r *resource.Instance, refusal error) (resource.Wait, error) {
+	if o.Busy != nil {
+		if busy, err := o.Busy(ctx, r, refusal); busy || err != nil {
+			return resource.Again, err
+		}
+	}
+	return resource.Done, refusal
+}

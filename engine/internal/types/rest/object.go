@@ -1,0 +1,278 @@
+// Package rest builds a resource type from a description of the REST object
+// behind it, so that a plain type is a schema and a few lines.
+package rest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+// Object describes a kind of object in a cloud service. In its hooks, doc is
+// such an object as the service shows it.
+type Object struct {
+	Service cloud.Service
+	// Version is the microversion of each call but lists, if one is needed.
+	Version string
+	// Label names the kind in messages: "security group".
+	Label string
+	// Path is that of the collection, and ListPath that of its full list if it differs.
+	Path, ListPath string
+	// Parent gives the path of the object under which Path lies.
+	Parent func(ctx context.Context, r *resource.Instance) (string, error)
+	// One and Many are the keys that wrap an object and a list. Empty means no wrapper.
+	One, Many string
+	// IDField holds the id, if "id" does not.
+	IDField string
+
+	// Fields lists the properties that are not simply the field of the same name.
+	Fields Fields
+	// Whole says that an update replaces the object, and so sends every field.
+	Whole bool
+	// Prepare has the last word on a request's body; r.ID is empty in a create.
+	Prepare func(ctx context.Context, r *resource.Instance, body *value.Map) error
+
+	// Named gives the object the resource's physical name unless the template
+	// names it. That name is then its marker.
+	Named bool
+	// Marker is the field that marks an object with no generated name, mostly
+	// "description". A value that the template has for it is set afterwards.
+	Marker string
+	// Key lists the fields of a natural key. It serves when there is no Marker,
+	// and in place of one that the template has a value for.
+	Key []string
+	// Same narrows the objects that match Key to those that body would make.
+	Same func(body, doc resource.Props) bool
+
+	// Ready reports whether the service has finished with the object, and fails
+	// if it is broken. Nil means always.
+	Ready func(doc resource.Props) (bool, error)
+	// Deleted is set if the object outlasts the call that deletes it. It reports
+	// whether one that can still be read counts as gone, and fails if it will never go.
+	Deleted func(doc resource.Props) (bool, error)
+	// Busy reports whether a change was refused only for now, and is to be repeated.
+	Busy func(ctx context.Context, r *resource.Instance, refusal error) (bool, error)
+	// Blockers lists what keeps the object from being deleted.
+	Blockers func(ctx context.Context, r *resource.Instance, id string) ([]Blocker, error)
+
+	// Present adds the attributes that are not simply the field of the same name.
+	Present func(r *resource.Instance, doc resource.Props, attributes *value.Map)
+}
+
+// Type completes t with whichever of Create, Update, Delete, Check, Find,
+// Remove, Decide, Read and Observe it leaves empty. Its actions have only a Poll.
+func (o *Object) Type(t resource.Type) *resource.Type {
+	t.Service = o.Service
+	fill := func(a *resource.Action, poll func(context.Context, *resource.Instance) (resource.Wait, error)) {
+		if a.Start == nil && a.Poll == nil {
+			a.Poll = poll
+		}
+	}
+	fill(&t.Create, o.Create)
+	fill(&t.Update, o.Update)
+	fill(&t.Delete, o.Delete)
+	fill(&t.Check, o.Check)
+	if t.Find == nil && (o.Named || o.Marker != "" || o.Key != nil) {
+		t.Find = o.Find
+	}
+	if t.Remove == nil {
+		t.Remove = o.Remove
+	}
+	if t.Decide == nil {
+		t.Decide = o.Decide
+	}
+	if t.Read == nil {
+		t.Read = o.Read
+	}
+	if t.Observe == nil {
+		t.Observe = o.Observe
+	}
+	return &t
+}
+
+// URL returns the path of the object with that id, or of the collection if id is empty.
+func (o *Object) URL(ctx context.Context, r *resource.Instance, id string) (string, error) {
+	path := o.Path
+	if o.Parent != nil {
+		parent, err := o.Parent(ctx, r)
+		if err != nil {
+			return "", err
+		}
+		path = parent + "/" + path
+	}
+	if id != "" {
+		path += "/" + url.PathEscape(id)
+	}
+	return path, nil
+}
+
+// Call makes one call on the object with that id, or on the collection. It
+// wraps body, which may be nil, and unwraps the reply.
+func (o *Object) Call(ctx context.Context, r *resource.Instance, method, id string, body *value.Map) (resource.Props, error) {
+	path, err := o.URL(ctx, r, id)
+	if err != nil {
+		return resource.Props{}, err
+	}
+	client, err := r.Cloud().Client(ctx, o.Service)
+	if o.Version != "" {
+		client, err = r.Cloud().ClientAt(ctx, o.Service, o.Version)
+	}
+	if err != nil {
+		return resource.Props{}, err
+	}
+	var in any
+	if body != nil {
+		if in = body; o.One != "" {
+			in = value.MapOf(o.One, body)
+		}
+	}
+	reply := resource.Props{Values: value.NewMap(0)}
+	if method == http.MethodDelete {
+		return reply, cloud.Call(ctx, client, method, path, in, nil)
+	}
+	err = cloud.Call(ctx, client, method, path, in, reply.Values)
+	if o.One != "" {
+		reply = reply.Map(o.One)
+	}
+	return reply, err
+}
+
+// Get fetches the resource's object. If there is none, the error is both
+// [resource.ErrGone] and one for which [cloud.IsNotFound] holds.
+func (o *Object) Get(ctx context.Context, r *resource.Instance) (resource.Props, error) {
+	if r.ID == "" {
+		return resource.Props{}, Gone(o.Label, r.Name)
+	}
+	doc, err := o.Call(ctx, r, http.MethodGet, r.ID, nil)
+	if cloud.IsNotFound(err) {
+		err = Gone(o.Label, r.ID)
+	}
+	return doc, err
+}
+
+// Gone reports that an object does not exist, as [Object.Get] does.
+func Gone(label, id string) error {
+	return fmt.Errorf("%w: %w", &cloud.MissingError{Kind: cloud.Kind(label), Name: id}, resource.ErrGone)
+}
+
+// List returns the objects that the service selects by query.
+func (o *Object) List(ctx context.Context, r *resource.Instance, query url.Values) ([]resource.Props, error) {
+	path, err := o.URL(ctx, r, "")
+	if err != nil {
+		return nil, err
+	}
+	return List(ctx, r, o.Service, cmp.Or(o.ListPath, path)+"?"+query.Encode(), o.Many)
+}
+
+// List returns every page of a collection; see [cloud.List].
+func List(ctx context.Context, r *resource.Instance, service cloud.Service, path, key string) ([]resource.Props, error) {
+	found, err := cloud.List[*value.Map](ctx, r.Cloud(), service, path, key)
+	docs := make([]resource.Props, len(found))
+	for i, m := range found {
+		docs[i].Values = m
+	}
+	return docs, err
+}
+
+// Read is the type's Read.
+func (o *Object) Read(ctx context.Context, r *resource.Instance) (*value.Map, error) {
+	doc, err := o.Get(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return o.Attributes(r, doc), nil
+}
+
+// Attributes returns the resource's attributes as doc has them, with no marker.
+func (o *Object) Attributes(r *resource.Instance, doc resource.Props) *value.Map {
+	doc = o.unmarked(doc)
+	attributes := value.MapOf("show", doc.Values)
+	for _, name := range sortedKeys(r.Type.Attributes) {
+		if name != "show" && r.Type.Attributes[name].Get == nil {
+			attributes.Set(name, doc.Get(name))
+		}
+	}
+	if o.Present != nil {
+		o.Present(r, doc, attributes)
+	}
+	return attributes
+}
+
+// Check is the Poll of the type's Check.
+func (o *Object) Check(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
+	doc, err := o.Get(ctx, r)
+	if err != nil {
+		return resource.Done, err
+	}
+	r.SetAttributes(o.Attributes(r, doc))
+	_, err = o.ready(doc)
+	return resource.Done, err
+}
+
+func (o *Object) ready(doc resource.Props) (bool, error) {
+	if o.Ready == nil {
+		return true, nil
+	}
+	ready, err := o.Ready(doc)
+	if err != nil {
+		return false, fmt.Errorf("%s %s: %w", o.Label, doc.String("id"), err)
+	}
+	return ready, nil
+}
+
+// Decide is the type's Decide. It spares an object from replacement when a
+// property only changes between a name and the id that it stands for, and when
+// a failed action has left it sound. One that failed a check is replaced.
+func (o *Object) Decide(ctx context.Context, r *resource.Instance, c *resource.Change) error {
+	if err := o.Fields.Spare(ctx, r, c); err != nil {
+		return err
+	}
+	if !c.Failed || len(c.Forcing) > 0 || r.Action == "CHECK" {
+		return nil
+	}
+	doc, err := o.Get(ctx, r)
+	if errors.Is(err, resource.ErrGone) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// A half-deleted object may still vanish.
+	if ready, _ := o.ready(doc); ready && (r.Action != "DELETE" || o.Deleted == nil) {
+		c.Replace, c.Update = false, true
+	}
+	return nil
+}
+
+// Spare takes back a replacement that is forced only by properties which went
+// from a name to the id that it stands for, or the other way.
+func (fields Fields) Spare(ctx context.Context, r *resource.Instance, c *resource.Change) error {
+	if len(c.Forcing) == 0 {
+		return nil
+	}
+	for _, name := range slices.Clone(c.Forcing) {
+		kind := fields[name].Kind
+		if kind == "" || r.Old.String(name) == "" || r.Props.String(name) == "" {
+			continue
+		}
+		before, oldErr := ID(ctx, r, kind, r.Old.String(name))
+		after, newErr := ID(ctx, r, kind, r.Props.String(name))
+		if err := errors.Join(oldErr, newErr); cloud.IsUncertain(err) {
+			return err
+		} else if err == nil && before == after {
+			c.Forcing = slices.DeleteFunc(c.Forcing, func(s string) bool { return s == name })
+		}
+	}
+	if len(c.Forcing) == 0 && !c.Failed {
+		c.Replace, c.Update = false, true
+	}
+	return nil
+}
