@@ -1,6 +1,9 @@
 package yaql
 
 import (
+	"errors"
+	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -231,6 +234,49 @@ func TestEveryFunctionHasAnExample(t *testing.T) {
 	for name := range library() {
 		if !slices.ContainsFunc(results, func(c struct{ expr, want string }) bool { return strings.Contains(c.expr, name+"(") }) {
 			t.Errorf("no expression calls %s", name)
+		}
+	}
+}
+
+// A builtin trusts its signature, so this looks for one that promises too much.
+func TestAwkwardArgumentsGiveOrdinaryErrors(t *testing.T) {
+	awkward := []string{
+		`null`, `true`, `0`, `-3`, `2`, `-pow(2, 70)`, `0.5`, `float(nan)`, `float(inf)`, `''`, `'é{0}%'`, `'(a)|\\'`,
+		`[]`, `[null, [1, 2], a]`, `{}`, `{a => [1], 2 => null}`, `set(1, a)`, `range(2)`, `range(2).memorize()`,
+		`{a => 1}.values()`, `[2, 1].orderBy($)`, `regex('(a)?')`, `datetime(9999, 12, 31)`, `timespan(-1)`, `let(1)`,
+	}
+	ofKinds := func(kinds kind) []string {
+		return slices.DeleteFunc(slices.Clone(awkward), func(text string) bool {
+			return kinds != kindLambda && kindOf((&machine{}).eval(parse(text), &scope{}))&kinds == 0
+		})
+	}
+	choices := map[kind][]string{kindPair: {`a => 1`, `[] => null`}}
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(kinds kind) string {
+		if choices[kinds] == nil {
+			choices[kinds] = ofKinds(kinds)
+		}
+		return choices[kinds][random.IntN(len(choices[kinds]))]
+	}
+	for _, name := range slices.Sorted(maps.Keys(library())) {
+		for _, o := range library()[name] {
+			for range 40 {
+				var args []string
+				for _, p := range o.params {
+					args = append(args, pick(p.kinds))
+				}
+				if o.rest != 0 {
+					args = append(args, pick(o.rest))
+				}
+				text := name + "(" + strings.Join(args, ", ") + ")"
+				if o.form == asMethod {
+					text = "(" + args[0] + ")." + name + "(" + strings.Join(args[1:], ", ") + ")"
+				}
+				text = "let(" + text + ") -> switch(isIterable($) => $.take(5), true => $)"
+				if _, err := evaluate(text, nil); errors.Is(err, errInternal) {
+					t.Errorf("%s: %v", text, err)
+				}
+			}
 		}
 	}
 }
