@@ -1,0 +1,254 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+// weight is the size of a value with its aliases written out.
+type weight struct{ values, text int }
+
+type anchored struct {
+	part   part
+	weight weight
+	height int
+}
+
+type yamlReader struct {
+	*builder
+	// An alias shares the value of its anchor, so only the counts grow.
+	anchors      map[*yaml.Node]anchored
+	all, aliased weight
+	deepest      int
+}
+
+func (b *builder) readYAML(text string) (part, error) {
+	loader, err := yaml.NewLoader(strings.NewReader(text))
+	if err != nil {
+		return part{}, b.syntaxError(text, err)
+	}
+	var document, second yaml.Node
+	if err := loader.Load(&document); errors.Is(err, io.EOF) {
+		return part{spot: spot{at: mark{1, 1}}}, nil
+	} else if err != nil {
+		return part{}, b.syntaxError(text, err)
+	}
+	if err := loader.Load(&second); err == nil {
+		return part{}, b.fail(markOf(&second), "a second YAML document starts here; a file may hold only one")
+	} else if !errors.Is(err, io.EOF) {
+		return part{}, b.syntaxError(text, err)
+	}
+	r := yamlReader{builder: b, anchors: map[*yaml.Node]anchored{}}
+	return r.value(document.Content[0], 0)
+}
+
+func (b *builder) syntaxError(text string, err error) error {
+	failure, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return b.fail(mark{}, "not valid YAML or JSON: %v", err)
+	}
+	at := mark{int32(failure.Mark.Line), int32(max(failure.Mark.Column, 1))}
+	message := failure.Message
+	switch line := lineOf(text, failure.Mark.Line); {
+	case strings.Contains(message, "max depth"):
+		return b.checkLimits(at, MaxDepth+1)
+	case strings.ContainsRune(text, 0):
+		message = "it holds NUL bytes, as UTF-16 does; save it as UTF-8"
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		message = "this line is indented with a tab, and YAML allows only spaces"
+	case failure.ContextMsg != "" && failure.ContextMark.Line > 0:
+		message += fmt.Sprintf(", %s that starts on line %d", failure.ContextMsg, failure.ContextMark.Line)
+	}
+	return b.fail(at, "not valid YAML or JSON: %s", message)
+}
+
+func lineOf(text string, number int) string {
+	for line := range strings.Lines(text) {
+		if number--; number == 0 {
+			return line
+		}
+	}
+	return ""
+}
+
+func markOf(n *yaml.Node) mark { return mark{int32(n.Line), int32(n.Column)} }
+
+func (r *yamlReader) value(n *yaml.Node, depth int) (part, error) {
+	if err := r.checkLimits(markOf(n), depth); err != nil {
+		return part{}, err
+	}
+	if n.Kind == yaml.AliasNode {
+		return r.alias(n, depth)
+	}
+	before, deepestBefore := r.all, r.deepest
+	r.all = weight{r.all.values + 1, r.all.text + len(n.Value)}
+	r.deepest = depth
+	p, err := r.tagged(n, depth)
+	if n.Anchor != "" {
+		r.anchors[n] = anchored{p, weight{r.all.values - before.values, r.all.text - before.text}, r.deepest - depth}
+	}
+	r.deepest = max(r.deepest, deepestBefore)
+	return p, err
+}
+
+func (r *yamlReader) alias(n *yaml.Node, depth int) (part, error) {
+	anchor, finished := r.anchors[n.Alias]
+	if !finished {
+		return part{}, r.fail(markOf(n), "the alias *%s is inside the value that it stands for", value.Clip(n.Value, 80))
+	}
+	for _, w := range []*weight{&r.all, &r.aliased} {
+		*w = weight{w.values + anchor.weight.values, w.text + anchor.weight.text}
+	}
+	if r.aliased.values > MaxAliasValues || r.aliased.text > MaxAliasText {
+		return part{}, r.fail(markOf(n), "aliases expand to more than %d values or %d MiB, which is the limit", MaxAliasValues, MaxAliasText>>20)
+	}
+	r.deepest = max(r.deepest, depth+anchor.height)
+	return anchor.part, r.checkLimits(markOf(n), r.deepest)
+}
+
+func explicitTag(n *yaml.Node) string {
+	if n.Style&yaml.TaggedStyle == 0 || n.Tag == "!" {
+		return ""
+	}
+	return n.ShortTag()
+}
+
+func (r *yamlReader) tagged(n *yaml.Node, depth int) (part, error) {
+	tag := explicitTag(n)
+	if tag == "" || tag == "!!seq" && n.Kind == yaml.SequenceNode || tag == "!!map" && n.Kind == yaml.MappingNode {
+		return r.untagged(n, depth)
+	}
+	if function := longForm(tag); function != "" {
+		return r.shortCall(n, function, depth)
+	}
+	if v, ok := taggedScalar(tag, n.Value); ok && n.Kind == yaml.ScalarNode {
+		return part{value: v, spot: spot{at: markOf(n)}}, nil
+	}
+	if strings.HasPrefix(tag, "!!") {
+		return part{}, r.fail(markOf(n), "this value cannot be read as %s", value.Clip(tag, 80))
+	}
+	// The tag is not shown: it may be a password that lacks its quotes.
+	return part{}, r.fail(markOf(n), "unknown YAML tag; put text that starts with ! in quotes")
+}
+
+func (r *yamlReader) untagged(n *yaml.Node, depth int) (part, error) {
+	from := len(r.open)
+	switch n.Kind {
+	case yaml.SequenceNode:
+		for _, child := range n.Content {
+			item, err := r.value(child, depth+1)
+			if err != nil {
+				return part{}, err
+			}
+			r.open = append(r.open, item)
+		}
+		return r.closeList(markOf(n), from), nil
+	case yaml.MappingNode:
+		if err := r.entries(n, depth); err != nil {
+			return part{}, err
+		}
+		return r.closeMap(markOf(n), from), nil
+	}
+	if n.Style&^yaml.TaggedStyle != 0 {
+		return part{value: n.Value, spot: spot{at: markOf(n)}}, nil
+	}
+	return part{value: plainScalar(n.Value), spot: spot{at: markOf(n)}}, nil
+}
+
+// entries pushes the entries of a map, those from merge keys first so that its own override them.
+func (r *yamlReader) entries(n *yaml.Node, depth int) error {
+	from := len(r.open)
+	var inherited []part
+	for i := 0; i+1 < len(n.Content); i += 2 {
+		keyNode := n.Content[i]
+		key, err := r.key(keyNode, depth+1)
+		if err != nil {
+			return err
+		}
+		entry, err := r.value(n.Content[i+1], depth+1)
+		if err != nil {
+			return err
+		}
+		entry.key, entry.spot.key = key, markOf(keyNode)
+		if key != "<<" || keyNode.Style != 0 {
+			r.open = append(r.open, entry)
+		} else if inherited, err = r.inherit(inherited, entry); err != nil {
+			return err
+		}
+	}
+	r.open = slices.Insert(r.open, from, inherited...)
+	return nil
+}
+
+func (r *yamlReader) key(n *yaml.Node, depth int) (string, error) {
+	key, err := r.value(n, depth)
+	switch v := key.value.(type) {
+	case string:
+		return v, err
+	case []any, *value.Map:
+		return "", r.fail(markOf(n), "a key cannot be %s; put text that starts with { or [ in quotes", value.Kind(v))
+	}
+	return strings.Trim(string(value.JSON(key.value)), `"`), err
+}
+
+// inherit appends the entries of the map, or the list of maps, under a merge key.
+func (r *yamlReader) inherit(inherited []part, merge part) ([]part, error) {
+	parents := []part{merge}
+	if list, ok := merge.value.([]any); ok {
+		parents = nil
+		for i, item := range slices.Backward(list) { // an earlier map beats a later one
+			parents = append(parents, part{value: item, spot: r.source.spots[int(merge.spot.first)+i]})
+		}
+	}
+	for _, parent := range parents {
+		m, ok := parent.value.(*value.Map)
+		if !ok {
+			return nil, r.fail(merge.spot.key, "the merge key << takes a map or a list of maps, not %s", value.Kind(parent.value))
+		}
+		for i := range m.Len() {
+			key, v := m.At(i)
+			inherited = append(inherited, part{key, v, r.source.spots[int(parent.spot.first)+i], true})
+		}
+	}
+	return inherited, nil
+}
+
+// longForm returns the CloudFormation function that a tag is short for, or "".
+func longForm(tag string) string {
+	switch tag {
+	case "!Ref", "!Condition":
+		return tag[1:]
+	case "!And", "!Base64", "!Equals", "!FindInMap", "!GetAtt", "!GetAZs", "!If", "!Join", "!Not", "!Or", "!Select", "!Split", "!Sub":
+		return "Fn::" + tag[1:]
+	}
+	return ""
+}
+
+func (r *yamlReader) shortCall(n *yaml.Node, function string, depth int) (part, error) {
+	at := markOf(n)
+	if r.document.ShortTag == nil {
+		r.document.ShortTag = &diag.Diagnostic{Pos: r.source.pos(at), Message: "the tag " + n.Tag + " is allowed only in a CloudFormation template"}
+	}
+	args, err := r.untagged(n, depth+1)
+	if err != nil {
+		return part{}, err
+	}
+	if n.Kind == yaml.ScalarNode {
+		args.value = n.Value
+		if resource, attribute, ok := strings.Cut(n.Value, "."); ok && function == "Fn::GetAtt" {
+			r.open = append(r.open, part{value: resource, spot: args.spot}, part{value: attribute, spot: args.spot})
+			args = r.closeList(at, len(r.open)-2)
+		}
+	}
+	args.key, args.spot.key = function, at
+	r.open = append(r.open, args)
+	return r.closeMap(at, len(r.open)-1), nil
+}
