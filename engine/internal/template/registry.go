@@ -1,0 +1,196 @@
+package template
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+// longestAliasChain bounds mappings that lead to further mappings.
+const longestAliasChain = 32
+
+// Builtin returns the aliases that every stack has.
+func Builtin() *Environment {
+	return &Environment{registry: value.MapOf(
+		"OS::Quantum::*", "OS::Neutron::*",
+		"OS::Ceilometer::*", "OS::Aodh::*",
+		"OS::Metering::*", "OS::Aodh::*",
+		"AWS::CloudWatch::Alarm", "OS::Heat::CWLiteAlarm",
+		"OS::Heat::ScaledResource", "AWS::EC2::Instance",
+	)}
+}
+
+// Target is what implements a resource: a built-in Type or a template File, never both.
+type Target struct{ Type, File string }
+
+// Resolve follows the registry from a resource's type to its implementation.
+// The error is a diag.Diagnostic with no position. If the type is unknown,
+// Target.Type holds the name that the registry led to.
+func (e *Environment) Resolve(resourceName, typeName string, known func(string) bool) (Target, error) {
+	_, name, err := e.follow(resourceName, typeName)
+	switch {
+	case err != nil:
+		return Target{}, err
+	case IsTemplateName(name):
+		return Target{File: name}, nil
+	case known(name):
+		return Target{Type: name}, nil
+	}
+	message := "there is no resource type " + value.Quote(name)
+	if name != typeName {
+		message += ", to which the registry maps " + value.Quote(typeName)
+	}
+	if strings.HasSuffix(name, ".yml") || strings.HasSuffix(name, ".json") {
+		message += "; the name of a template must end in .yaml or .template"
+	}
+	return Target{Type: name}, diag.Diagnostic{Message: message}
+}
+
+// follow returns the name that the mappings end at, and the key of the last one.
+func (e *Environment) follow(resourceName, typeName string) (key, name string, err error) {
+	name = typeName
+	for range longestAliasChain {
+		nextKey, next := e.mapping(resourceName, name)
+		if next == "" || next == name {
+			return key, name, nil
+		}
+		if key, name = nextKey, next; IsTemplateName(name) {
+			return key, name, nil
+		}
+	}
+	return "", "", diag.Diagnostic{Message: fmt.Sprintf("the registry maps %s in a loop, or through more than %d names", value.Quote(typeName), longestAliasChain)}
+}
+
+// mapping returns the best entry for a type: the resource's own, then the
+// exact name, then the longest prefix; and only then those of the layer beneath.
+func (e *Environment) mapping(resourceName, typeName string) (key, target string) {
+	for ; e != nil; e = e.beneath {
+		for _, entries := range []*value.Map{asMap(e.resources.Get(resourceName)), e.registry} {
+			if target, ok := entries.Get(typeName).(string); ok {
+				return typeName, target
+			}
+		}
+		for _, pattern := range e.wildcards() {
+			if rest, ok := strings.CutPrefix(typeName, pattern[:len(pattern)-1]); ok {
+				target = Text(e.registry.Get(pattern))
+				if prefix, ok := strings.CutSuffix(target, "*"); ok {
+					target = prefix + rest
+				}
+				return pattern, target
+			}
+		}
+	}
+	return "", ""
+}
+
+// wildcards returns the keys of the registry that end in a star, longest first.
+func (e *Environment) wildcards() []string {
+	e.findWildcards.Do(func() {
+		for key, target := range e.registry.All() {
+			if strings.HasSuffix(key, "*") && target != nil {
+				e.wildcardKeys = append(e.wildcardKeys, key)
+			}
+		}
+		slices.SortStableFunc(e.wildcardKeys, func(a, b string) int { return len(b) - len(a) })
+	})
+	return e.wildcardKeys
+}
+
+// TypeNames lists the exact type names that the registry maps.
+func (e *Environment) TypeNames() []string {
+	var names []string
+	for ; e != nil; e = e.beneath {
+		for name, target := range e.registry.All() {
+			if target != nil && name != "base_url" && !strings.HasSuffix(name, "*") {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Child returns what the nested stack of a resource inherits: no parameters,
+// and no mapping of typeName to its template, so that a template can wrap the
+// type that it stands in for. It is e itself if nothing differs.
+func (e *Environment) Child(resourceName, typeName string) *Environment {
+	key, name, _ := e.follow(resourceName, typeName)
+	if !IsTemplateName(name) {
+		return e.child(resourceName, "", "")
+	}
+	return e.child(resourceName, key, name)
+}
+
+func (e *Environment) child(resourceName, key, file string) *Environment {
+	if e == nil {
+		return nil
+	}
+	var nested *value.Map
+	for _, entries := range e.entriesFor(resourceName) {
+		nested = overlaidDeep(nested, without(entries, func(_ string, v any) bool { return asMap(v) == nil }), false)
+	}
+	beneath := e.beneath.child(resourceName, key, file)
+	target := Text(e.registry.Get(key))
+	if target != file && !strings.HasSuffix(target, "*") {
+		key = "" // the mapping is not this layer's
+	}
+	if key == "" && beneath == e.beneath && e.Parameters.Len()+e.resources.Len()+len(e.EncryptedParamNames) == 0 {
+		return e
+	}
+	type variant struct {
+		dropped string
+		beneath *Environment
+	}
+	if cached, ok := e.children.Load(variant{key, beneath}); ok && nested.Len() == 0 {
+		return cached.(*Environment)
+	}
+	child := e.clone()
+	child.Parameters, child.EncryptedParamNames, child.resources, child.beneath = nil, nil, nested, beneath
+	if key != "" {
+		child.registry = without(e.registry, func(name string, _ any) bool { return name == key })
+	}
+	if nested.Len() == 0 {
+		e.children.Store(variant{key, beneath}, child)
+	}
+	return child
+}
+
+func isPattern(name string) bool { return strings.ContainsAny(name, "*?[") }
+
+// entriesFor returns the entries under "resources" whose name or shell pattern matches.
+func (e *Environment) entriesFor(resourceName string) []*value.Map {
+	var matching []*value.Map
+	for pattern, entries := range e.resources.All() {
+		matches := pattern == resourceName
+		if !matches && isPattern(pattern) {
+			matches, _ = path.Match(strings.ReplaceAll(pattern, "[!", "[^"), resourceName) // a wrong pattern matches nothing
+		}
+		if matches {
+			matching = append(matching, asMap(entries))
+		}
+	}
+	return matching
+}
+
+func (e *Environment) wordsFor(resourceName, key string) []string {
+	var all []string
+	for ; e != nil; e = e.beneath {
+		for _, entries := range e.entriesFor(resourceName) {
+			all = append(all, words(entries.Get(key))...)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// Hooks lists the hooks set on a resource: pre-create, post-update.
+func (e *Environment) Hooks(resourceName string) []string { return e.wordsFor(resourceName, "hooks") }
+
+// RestrictedActions lists which of update and replace a resource must not undergo.
+func (e *Environment) RestrictedActions(resourceName string) []string {
+	return e.wordsFor(resourceName, "restricted_actions")
+}
