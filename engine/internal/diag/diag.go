@@ -38,6 +38,7 @@ type Diagnostic struct {
 	Suggestion string `json:"suggestion,omitempty"`
 	// Headline is a sentence of Heat's that clients match whole. When the first
 	// error of a list has one, it is the first line of the list's message.
+	// Where clients match the whole message, Message is empty and adds no line.
 	Headline string `json:"-"`
 }
 
@@ -84,7 +85,9 @@ func (l List) Error() string {
 		lines = append(lines, l[0].Headline)
 	}
 	for _, d := range l[:min(len(l), shownErrors)] {
-		lines = append(lines, d.Error())
+		if d.Message != "" {
+			lines = append(lines, d.Error())
+		}
 	}
 	if len(l) > shownErrors {
 		lines = append(lines, fmt.Sprintf("and %d more", len(l)-shownErrors))

@@ -140,7 +140,7 @@ func (c *coercion) fill(out *value.Map, key string, p Property, null bool, at pl
 	case p.Default != nil:
 		out.Set(key, c.property(&p, value.Of(p.Default), here))
 	case p.Parameter != nil:
-		if null && p.Parameter.Default == nil {
+		if null { // as in Heat, this beats the parameter's default
 			out.Set(key, c.property(&p, p.Kind.zero(), here))
 		}
 	case !null:

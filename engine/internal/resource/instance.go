@@ -79,6 +79,8 @@ type Stack struct {
 	Files map[string]string
 	// Definition is the stack's template with its parameters bound.
 	Definition *template.Stack
+	// Env is the stack's environment.
+	Env *template.Environment
 	// MaxResources bounds the resources under one root. A group checks its size
 	// against it before it expands.
 	MaxResources int

@@ -109,6 +109,9 @@ func providerAttribute(ctx context.Context, r *Instance, name string, path []any
 		return memberAttribute(ctx, nested, inner, path)
 	}
 	output, err := nested.Output(ctx, name)
+	if name == stackIDOutput && errors.Is(err, ErrNoAttribute) {
+		output, err = nested.Stack().ARN(), nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -82,6 +82,9 @@ type Type struct {
 	// unknown, and again with the final values. It makes no cloud call.
 	// [Invalid] gives an error a position; errors.Join reports several.
 	Validate func(r *Instance) error
+	// Verify is the part of validation that asks the cloud. It runs once for a
+	// request, after Validate has passed, and never in lint. It reports as Validate does.
+	Verify Func
 	// After names the resources that this one must wait for although its
 	// template does not say so. An edge that would close a cycle is left out.
 	After func(self *Draft, all *Drafts) []*Draft

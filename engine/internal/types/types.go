@@ -6,13 +6,14 @@ import (
 	"sync"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/core"
 )
 
 // All returns the built-in types by name. The caller must not change the map.
 var All = sync.OnceValue(func() map[string]*resource.Type {
 	byName := map[string]*resource.Type{}
 	for _, t := range slices.Concat[[]*resource.Type](
-	// One line a package: core.Types(),
+		core.Types(),
 	) {
 		byName[t.Name] = t
 	}
