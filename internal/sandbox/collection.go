@@ -36,6 +36,8 @@ type collection struct {
 
 	// visible widens who may see a row beyond its project and admins.
 	visible func(c *call, row doc) bool
+	// filters checks and rewrites the query of a list.
+	filters func(q url.Values)
 	// create checks and completes a row, which has its id, before it is stored.
 	create func(c *call, row doc)
 	// update checks and completes row, which is old with the client's changes.
@@ -269,8 +271,11 @@ func (c *call) wrap(table string, row doc) doc {
 }
 
 // search returns the rows that the caller may see and that pass the filters
-// in q, oldest first. As in OpenStack, a filter on no known field is ignored.
+// in q, oldest first. A filter on no known field is ignored.
 func (c *call) search(table string, q url.Values) []doc {
+	if filters := c.collections[table].filters; filters != nil {
+		filters(q)
+	}
 	c.lookAtAll(table)
 	return filter(c.candidates(table, q), func(row doc) bool {
 		return c.canSee(table, row) && matchesTags(row, q) && matches(c.show(table, row), q)

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"fmt"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 )
 
@@ -27,7 +29,15 @@ func glanceRoutes(rt *router) {
 	rt.collect(&collection{
 		table: "images", label: "Image", path: "/v2/images", verbs: "list show delete",
 		visible: func(_ *call, row doc) bool { return row.str("visibility") == "public" },
-		failed:  func(*call) doc { return doc{"status": "killed"} },
+		filters: func(q url.Values) {
+			operator, name, found := strings.Cut(q.Get("name"), ":")
+			if found && operator != "eq" {
+				invalid("Unable to filter by the unknown operator '%s'.", operator)
+			} else if found {
+				q.Set("name", name)
+			}
+		},
+		failed: func(*call) doc { return doc{"status": "killed"} },
 		view: func(_ *call, row, out doc) {
 			delete(out, "project_id")
 			out["owner"], out["self"], out["file"] = row.owner(), "/v2/images/"+row.id(), "/v2/images/"+row.id()+"/file"

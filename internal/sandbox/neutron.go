@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,10 @@ const (
 		"l3-ha l3_agent_scheduler net-mtu net-mtu-writable network_availability_zone pagination port-security " +
 		"project-id provider qos rbac-policies router router_availability_zone security-group segment " +
 		"standard-attr-description standard-attr-tag standard-attr-timestamp subnet_allocation trunk trunk-details"
+
+	// neutronFilters are what a list takes beyond the fields of its collection.
+	neutronFilters = "id project_id tenant_id status router_id ip_version tags-any not-tags not-tags-any " +
+		"fields limit marker sort_key sort_dir"
 
 	accessShared   = "access_as_shared"
 	accessExternal = "access_as_external"
@@ -80,6 +85,13 @@ func neutronCollect(rt *router, col *collection) {
 	col.computed = col.computed.with(doc{"tags": []any{}, "revision_number": 0})
 	if col.visible == nil {
 		col.visible = (*call).isShared
+	}
+	col.filters = func(q url.Values) {
+		for key := range q {
+			if !col.fields.has(key) && !col.computed.has(key) && !among(key, neutronFilters) {
+				invalid("['%s'] is invalid attribute for filtering.", key)
+			}
+		}
 	}
 	view, remove := col.view, col.remove
 	col.view = func(c *call, row, out doc) {

@@ -106,6 +106,14 @@ func createServer(c *call) (int, any) {
 	c.since(52, in, "tags")
 	c.since(90, in, "hostname")
 	c.until(57, in, "personality")
+	for key, kind := range (doc{
+		"metadata": doc{}, "tags": []any{}, "security_groups": []any{}, "user_data": "", "imageRef": "",
+		"block_device_mapping": []any{}, "block_device_mapping_v2": []any{},
+	}) {
+		if in[key] != nil {
+			convert(key, in[key], kind)
+		}
+	}
 	zone, _, _ := strings.Cut(in.str("availability_zone"), ":")
 	if zone = cmp.Or(zone, defaultZone); !slices.Contains(c.zones(), zone) {
 		invalid("The requested availability zone is not available")
@@ -191,7 +199,10 @@ func (c *call) listServers() []doc {
 	if q.Has("changes-since") {
 		at, err := time.Parse(time.RFC3339, q.Get("changes-since"))
 		if err != nil {
-			invalid("Invalid changes-since: it must be a time with a zone, as in 2026-01-02T15:04:05Z.")
+			at, err = time.Parse("2006-01-02T15:04:05", q.Get("changes-since"))
+		}
+		if err != nil {
+			invalid("Invalid changes-since: it must be a time, as in 2026-01-02T15:04:05Z.")
 		}
 		since = at.UTC().Format(time.RFC3339)
 	}
