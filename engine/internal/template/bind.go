@@ -144,7 +144,7 @@ func (b *binder) bindExternalID(d *Definition, dependsOn tree.Node) {
 	}
 	d.DependsOn = nil
 	if truthy(dependsOn.Value) {
-		b.fail(kindExternal, dependsOn.KeyPos(), d.where, "a resource with an external_id exists already, so it cannot have depends_on")
+		b.fail("", dependsOn.KeyPos(), d.where, "a resource with an external_id exists already, so it cannot have depends_on")
 	}
 }
 

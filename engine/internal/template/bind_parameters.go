@@ -167,7 +167,7 @@ func (s *Stack) DescribeParameters() *value.Map {
 				m.Set(key, v)
 			}
 			if r.Description != "" {
-				descriptions = append(descriptions, strings.TrimSpace(r.Description))
+				descriptions = append(descriptions, r.Description)
 			}
 		}
 		if descriptions != nil {

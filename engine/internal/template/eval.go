@@ -20,11 +20,14 @@ const (
 	// checkBudget bounds what all the expressions of one validation spend beyond ordinaryCost each.
 	checkBudget  = 128 << 20
 	ordinaryCost = 256 << 10
+	// runawayCost is charged for a YAQL expression that had to be stopped. Heat
+	// accepts one in an output, but a template full of them would take minutes.
+	runawayCost = checkBudget / 2
 )
 
 var (
 	errTooLarge = fmt.Errorf("the functions here produce or search too much data; the limit is %d MiB", evalBudget>>20)
-	errTooMuch  = fmt.Errorf("the template's functions produce too much data; the limit is %d MiB in all", checkBudget>>20)
+	errTooMuch  = fmt.Errorf("the template's functions, taken together, do too much work; the limit is %d MiB of data", checkBudget>>20)
 	// errNotYet is how a function says that its result is Unknown.
 	errNotYet = errors.New("not known yet")
 )
@@ -80,28 +83,31 @@ func (s *Stack) Eval(e Expr, scope Scope) (any, error) {
 
 // Check is Eval for validation. A call that fails gives Unknown, and a
 // diagnostic unless Bind has reported it. That is a warning where Heat would
-// accept the template: outside properties, and under AllowMissing. To pass a
-// limit is always an error, and ends the checking of this stack.
+// accept the template: outside properties, and under AllowMissing. To produce
+// too much data is always an error, and ends the checking of this stack.
 func (s *Stack) Check(e Expr, scope Scope) (any, diag.List) {
 	if s.overspent.Load() > checkBudget {
 		return value.Unknown{}, nil
 	}
 	ev := s.evaluator(scope)
 	v := ev.result(e)
-	if s.overspent.Add(int64(max(ev.spent-ordinaryCost, 0))) > checkBudget && !ev.exhausted {
-		ev.fail(ev.last, errTooMuch)
-	}
-	if ev.exhausted {
-		s.overspent.Store(checkBudget + 1)
-	}
+	cost := max(ev.spent-ordinaryCost, 0)
 	var r report
 	for _, f := range ev.failures {
-		if f.static && !isLimit(f.err) {
-			continue
+		tooLarge := errors.Is(f.err, errTooLarge)
+		if tooLarge {
+			cost += checkBudget
+		} else if isLimit(f.err) {
+			cost += runawayCost
 		}
-		d := f.call.diagnose(f.err)
-		d.Warning = !isLimit(f.err) && !s.refusesFailureOf(f.call)
-		r.add(d)
+		if !f.static || isLimit(f.err) {
+			d := f.call.diagnose(f.err)
+			d.Warning = !tooLarge && !s.refusesFailureOf(f.call)
+			r.add(d)
+		}
+	}
+	if cost > 0 && s.overspent.Add(int64(cost)) > checkBudget && r.errors == 0 {
+		r.add(ev.last.diagnose(errTooMuch))
 	}
 	return v, r.list
 }
@@ -129,8 +135,9 @@ func (s *Stack) isStub(c *call) bool {
 	return target.Type == none
 }
 
+// isLimit reports an error after which evaluation stops.
 func isLimit(err error) bool {
-	return errors.Is(err, errTooLarge) || errors.Is(err, errTooMuch) || errors.Is(err, yaql.ErrLimit)
+	return errors.Is(err, errTooLarge) || errors.Is(err, yaql.ErrLimit)
 }
 
 // scopeError is an error that came from the Scope.

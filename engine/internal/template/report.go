@@ -21,7 +21,6 @@ const (
 	kindMissing      = "UserParameterMissing"
 	kindUndeclared   = "UnknownUserParameter"
 	kindImmutable    = "ImmutableParameterModified"
-	kindExternal     = "InvalidExternalResourceDependency"
 	kindHook         = "InvalidBreakPointHook"
 	kindRestriction  = "InvalidRestrictedAction"
 	kindMergeClashes = "ConflictingMergeStrategyForParam"

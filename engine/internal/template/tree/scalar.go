@@ -1,11 +1,13 @@
 package tree
 
 import (
+	"encoding/base64"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
@@ -77,6 +79,9 @@ func taggedScalar(tag, text string) (any, bool) {
 	switch tag {
 	case "!!str", "!!timestamp":
 		return text, true
+	case "!!binary":
+		data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+		return string(data), err == nil && utf8.Valid(data)
 	case "!!null":
 		return nil, true
 	case "!!bool":

@@ -126,6 +126,9 @@ func (r *yamlReader) tagged(n *yaml.Node, depth int) (part, error) {
 	if tag == "" || tag == "!!seq" && n.Kind == yaml.SequenceNode || tag == "!!map" && n.Kind == yaml.MappingNode {
 		return r.untagged(n, depth)
 	}
+	if tag == "!!set" && n.Kind == yaml.MappingNode || (tag == "!!omap" || tag == "!!pairs") && n.Kind == yaml.SequenceNode {
+		return r.untagged(asSequence(n), depth)
+	}
 	if function := longForm(tag); function != "" {
 		return r.shortCall(n, function, depth)
 	}
@@ -137,6 +140,19 @@ func (r *yamlReader) tagged(n *yaml.Node, depth int) (part, error) {
 	}
 	// The tag is not shown: it may be a password that lacks its quotes.
 	return part{}, r.fail(markOf(n), "unknown YAML tag; put text that starts with ! in quotes")
+}
+
+// asSequence rewrites a set as the list of its keys, and an ordered map as a list of [key, value].
+func asSequence(n *yaml.Node) *yaml.Node {
+	list := &yaml.Node{Kind: yaml.SequenceNode, Line: n.Line, Column: n.Column}
+	for i, child := range n.Content {
+		if n.Kind == yaml.SequenceNode {
+			list.Content = append(list.Content, &yaml.Node{Kind: yaml.SequenceNode, Content: child.Content, Line: child.Line, Column: child.Column})
+		} else if i%2 == 0 {
+			list.Content = append(list.Content, child)
+		}
+	}
+	return list
 }
 
 func (r *yamlReader) untagged(n *yaml.Node, depth int) (part, error) {
