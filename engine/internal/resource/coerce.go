@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
@@ -275,7 +276,7 @@ func (p *Property) convert(v any) (any, bool) {
 		case string:
 			return v, true
 		case int64, value.BigInt, bool:
-			return scalarText(v), true
+			return template.Text(v), true
 		}
 	case Integer:
 		return toInteger(v)
@@ -323,20 +324,6 @@ func toInteger(v any) (any, bool) {
 	n, _ := toNumber(v)
 	_, ok := n.(int64)
 	return n, ok
-}
-
-// scalarText spells a value as a string property would hold it.
-func scalarText(v any) string {
-	switch v := v.(type) {
-	case string:
-		return v
-	case bool:
-		if v {
-			return "True"
-		}
-		return "False"
-	}
-	return string(value.JSON(v))
 }
 
 func (k Kind) zero() any {

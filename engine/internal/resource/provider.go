@@ -87,10 +87,10 @@ func joinList(v any) any {
 			parts = append(parts, "")
 		case *value.Map:
 			for key, field := range item.All() {
-				parts = append(parts, fmt.Sprintf(".member.%d.%s=%s", i, key, scalarText(field)))
+				parts = append(parts, fmt.Sprintf(".member.%d.%s=%s", i, key, template.Text(field)))
 			}
 		default:
-			parts = append(parts, scalarText(item))
+			parts = append(parts, template.Text(item))
 		}
 	}
 	joined := strings.Join(parts, ",")
@@ -135,7 +135,7 @@ func memberAttribute(ctx context.Context, nested Nested, inner string, path []an
 	case len(path) == 0:
 		return members[i].Reference(ctx)
 	}
-	return members[i].Attribute(ctx, scalarText(path[0]), path[1:]...)
+	return members[i].Attribute(ctx, template.Text(path[0]), path[1:]...)
 }
 
 func providerRef(ctx context.Context, r *Instance) (any, error) {

@@ -58,7 +58,7 @@ func delayed(action string) resource.Action {
 	return resource.Action{
 		Start: func(_ context.Context, r *resource.Instance) error {
 			if slices.Contains(r.Props.Strings("actions"), action) && !r.Progress.Has("seconds") {
-				r.Progress.Set("seconds", delaySeconds(r.Props, rand.Float64())) //nolint:gosec // jitter is no secret
+				r.Progress.Set("seconds", delaySeconds(r.Props, rand.Float64())) // jitter is no secret
 			}
 			return nil
 		},

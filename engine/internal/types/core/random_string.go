@@ -141,7 +141,7 @@ func draw(sets []characterSet, length int) (string, error) {
 	}
 	var seed [32]byte
 	crand.Read(seed[:])
-	random := rand.New(rand.NewChaCha8(seed)) //nolint:gosec // ChaCha8 is a cryptographic generator
+	random := rand.New(rand.NewChaCha8(seed)) // ChaCha8 is a cryptographic generator
 
 	var text, all []rune
 	for _, set := range sets {

@@ -99,7 +99,7 @@ func pollTest(action string) func(context.Context, *resource.Instance) (resource
 		case wait.Pending && loadCloud(ctx, r):
 			return resource.After(min(wait.Delay, time.Second)), nil
 		case !wait.Pending && action != "delete" && r.Props.Bool("fail"):
-			return wait, fmt.Errorf("Test Resource failed %s", r.Name) //nolint:staticcheck // other people's tests match Heat's words
+			return wait, fmt.Errorf("Test Resource failed %s", r.Name) // other people's tests match Heat's words
 		}
 		return wait, nil
 	}
