@@ -48,6 +48,9 @@ type Instance struct {
 	Resumed bool
 	// Snapshot asks Delete for a backup first.
 	Snapshot bool
+	// Sampling tells Child that it is called for validation, so that a group
+	// whose size is not known yet shows one member.
+	Sampling bool
 	// Busy tells Signal and Tick that an action or background work is running
 	// on this resource, or an operation on a stack above it or in its nested stack.
 	Busy bool

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/types/core"
+	"github.com/kiln-project/kiln/engine/internal/types/scaling"
 )
 
 // All returns the built-in types by name. The caller must not change the map.
@@ -14,6 +15,7 @@ var All = sync.OnceValue(func() map[string]*resource.Type {
 	byName := map[string]*resource.Type{}
 	for _, t := range slices.Concat[[]*resource.Type](
 		core.Types(),
+		scaling.Types(),
 	) {
 		byName[t.Name] = t
 	}

@@ -1,0 +1,110 @@
+package scaling
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+)
+
+type adjustmentKind int
+
+const (
+	byCount adjustmentKind = iota
+	toCount
+	byPercent
+)
+
+// An adjustment is the signal that a policy sends to its group.
+type adjustment struct {
+	policy  string
+	kind    adjustmentKind
+	amount  float64
+	minStep int
+	// cooldown is nil if the policy leaves it to the group.
+	cooldown *time.Duration
+}
+
+// apply returns the new size, before the group's bounds. A percentage is
+// rounded towards zero, except that less than one member counts as one.
+func (a adjustment) apply(size int) int {
+	change := a.amount
+	switch a.kind {
+	case toCount:
+		change -= float64(size)
+	case byPercent:
+		if change *= float64(size); change != 0 {
+			change = math.Copysign(max(math.Abs(change/100), 1, float64(a.minStep)), change)
+		}
+	}
+	return size + int(min(max(change, math.MinInt32), math.MaxInt32))
+}
+
+// signal takes an adjustment. It starts it, or says why not.
+func (s sizing) signal(ctx context.Context, r *resource.Instance, details any) (string, error) {
+	a, ok := details.(adjustment)
+	if !ok {
+		return "", fmt.Errorf("%w: a group takes no signals of its own; signal one of its scaling policies", resource.ErrBadSignal)
+	}
+	skip := func(format string, args ...any) (string, error) {
+		return fmt.Sprintf("Policy %s did not scale %s: ", a.policy, r.Name) + fmt.Sprintf(format, args...), nil
+	}
+	switch end := timeAt(r.Data, "cooldown_end"); {
+	case r.Held != "":
+		return skip("%s", r.Held)
+	case r.Busy:
+		return skip("the group is busy with another operation")
+	case !settled(r):
+		return skip("the group is in the state %s_%s", r.Action, r.Status)
+	case time.Now().Before(end):
+		return skip("the group is in cooldown until %s", end.Format(time.RFC3339))
+	}
+	members, err := serving(ctx, r)
+	if err != nil {
+		return "", err
+	}
+	asked := a.apply(len(members))
+	size := s.clamp(r.Props, asked)
+	switch {
+	case size == len(members) && asked > size:
+		return skip("the group is at its upper bound, %s %d", s.most, size)
+	case size == len(members) && asked < size:
+		return skip("the group is at its lower bound, %s %d", s.least, size)
+	case size == len(members):
+		return skip("the size is %d already", size)
+	}
+	if err := checkSize(r, s.most, size); err != nil {
+		return skip("it %v", err)
+	}
+	r.Progress.Set(jobKey, jobAdjust)
+	r.Progress.Set("size", size)
+	if a.cooldown != nil {
+		r.Progress.Set("cooldown", a.cooldown.Seconds())
+	}
+	r.StartBackground()
+	return fmt.Sprintf("Policy %s is scaling %s from %d to %d", a.policy, r.Name, len(members), size), nil
+}
+
+// settled reports whether the resource is there and at rest.
+func settled(r *resource.Instance) bool {
+	return r.Status == "COMPLETE" && r.Action != "INIT" && r.Action != "SUSPEND" && r.Action != "DELETE"
+}
+
+// startCooldown runs when an action has succeeded. As in Heat, the cooldown is
+// the group's, whichever policy set its length, and creation starts one too.
+func (s sizing) startCooldown(r *resource.Instance) {
+	job := r.Progress.String(jobKey)
+	if job != jobCreate && job != jobAdjust {
+		return
+	}
+	length := r.Props.Float(s.cooldown)
+	if r.Progress.Has("cooldown") {
+		length = r.Progress.Float("cooldown")
+	}
+	setTime(&r.Data, "cooldown_end", time.Now().Add(seconds(length)))
+	if job == jobAdjust {
+		r.Event(fmt.Sprintf("Scaling complete: the size is %d", r.Progress.Int("size")))
+	}
+}

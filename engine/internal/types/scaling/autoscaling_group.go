@@ -1,0 +1,99 @@
+package scaling
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+func autoScalingGroup() *resource.Type {
+	s := sizing{least: "min_size", most: "max_size", desired: "desired_capacity", cooldown: "cooldown"}
+	p := pool{
+		sizing: s,
+		definition: func(_ context.Context, r *resource.Instance) (*value.Map, error) {
+			return definitionOf(r.Props.Marked("resource")), nil
+		},
+		rolling: func(r *resource.Instance) (pace, bool) { return paceOf(r.Props.Map("rolling_updates")), true },
+	}
+	return group{survey: p.survey, output: scaledOutput, finished: s.startCooldown}.build(resource.Type{
+		Name: "OS::Heat::AutoScalingGroup",
+		Description: "Like resources whose number scaling policies can change. resource.N and resource.N.ATTRIBUTE " +
+			"reach a single member, counting from the oldest.",
+		Properties: resource.Schema{
+			"resource":         {Kind: resource.Map, Description: "What each member is, written like a resource in a template.", Required: true, Updatable: true},
+			"min_size":         {Kind: resource.Integer, Description: "The fewest members.", Required: true, Updatable: true, Constraints: atLeast(0)},
+			"max_size":         {Kind: resource.Integer, Description: "The most members.", Required: true, Updatable: true, Constraints: atLeast(0)},
+			"desired_capacity": {Kind: resource.Integer, Description: "The size after a create or update. Without it, an update keeps the present size.", Updatable: true},
+			"cooldown":         {Kind: resource.Integer, Description: "Seconds without scaling after creation, and after a policy that names no cooldown.", Updatable: true},
+			"rolling_updates": {
+				Kind: resource.Map, Description: "How members take a new definition.", Updatable: true, Fields: rollingFields(),
+				Default: map[string]any{"min_in_service": 0, "max_batch_size": 1, "pause_time": 0},
+			},
+		},
+		Attributes: resource.Attributes{
+			"current_size": {Kind: resource.Integer, Description: "How many members there are that have not failed."},
+			"refs":         {Kind: resource.List, Description: "The members' references, oldest first."},
+			"refs_map":     {Kind: resource.Map, Description: "The members' references, by name."},
+			"outputs":      {Kind: resource.Map, Description: "The attribute named next in the path, of every member, by name."},
+			"outputs_list": {Kind: resource.List, Description: "The attribute named next in the path, of every member, oldest first."},
+		},
+		Validate: func(r *resource.Instance) error {
+			var untyped error
+			if given := r.Props.Map("resource"); given.Values != nil && given.Known("type") && given.String("type") == "" {
+				untyped = resource.Invalid("resource", "must have a type")
+			}
+			return errors.Join(untyped, s.validate(r))
+		},
+		Attribute: scaledAttribute,
+		Signal:    s.signal,
+	})
+}
+
+func scaledAttribute(ctx context.Context, r *resource.Instance, attribute string, path []any) (any, error) {
+	members, err := serving(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if name, within, ok := oneMember(attribute, path); ok {
+		i, err := strconv.Atoi(name)
+		if err != nil || i < 0 || i >= len(members) {
+			return nil, noMember(name)
+		}
+		return memberValue(ctx, members[i], within)
+	}
+	switch attribute {
+	case "show":
+		return nil, nil
+	case "current_size":
+		return int64(len(members)), nil
+	case "refs", "refs_map":
+		return references(ctx, members, attribute, path)
+	case "outputs", "outputs_list":
+		if len(path) == 0 {
+			return nil, needsAttribute(attribute)
+		}
+		if attribute == "outputs" {
+			return mapOf(ctx, members, path)
+		}
+		return listOf(ctx, members, path)
+	}
+	return nil, resource.ErrNoAttribute
+}
+
+// scaledOutput always gives a map by name, since the order changes as members are replaced.
+func scaledOutput(names []string, attribute string, path []any) (string, any) {
+	_, within, ok := oneMember(attribute, path)
+	if !ok && attribute != "outputs" && attribute != "outputs_list" {
+		return "", nil
+	}
+	if ok {
+		path = within
+	}
+	if len(path) == 0 {
+		return "", nil
+	}
+	return "outputs, " + outputName(path), mapExpression(names, path)
+}

@@ -1,0 +1,210 @@
+package scaling
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/constraint"
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+// What a group is doing, under jobKey in its progress.
+const (
+	jobKey     = "job"
+	jobCreate  = "create"
+	jobUpdate  = "update"
+	jobAdjust  = "adjust"
+	jobHeal    = "heal"
+	jobBalance = "balance"
+)
+
+// memberVersion is that of Heat's generated templates. It decides which maps
+// among a member's properties are read as function calls.
+const memberVersion = "2015-04-30"
+
+// A group is the mechanism under every group type.
+type group struct {
+	// survey returns the roster, or nil if too little is known yet. Once an
+	// action is under way, it keeps to what the first roster's commit saved.
+	survey func(ctx context.Context, r *resource.Instance, underWay bool) (*roster, error)
+	// output gives the nested stack's output for a use of an attribute, or a nil expression.
+	output func(names []string, attribute string, path []any) (name string, expression any)
+	// finished, if set, runs when an action has succeeded.
+	finished func(r *resource.Instance)
+}
+
+// build completes a type with the group's lifecycle.
+func (g group) build(t resource.Type) *resource.Type {
+	t.Deferred, t.Repeatable = true, true
+	t.Child = g.child
+	t.Create = resource.Action{Start: g.starter(jobCreate), Poll: g.poll}
+	t.Update = resource.Action{Start: g.starter(jobUpdate), Poll: g.poll}
+	t.Background = resource.Action{Poll: g.poll}
+	t.Resume.Start = func(_ context.Context, r *resource.Instance) error {
+		scheduleUpkeep(r, false)
+		return nil
+	}
+	t.Tick = upkeep
+	validate := t.Validate
+	t.Validate = func(r *resource.Instance) error {
+		_, err := healingOf(r)
+		if validate != nil {
+			err = errors.Join(err, validate(r))
+		}
+		return err
+	}
+	return &t
+}
+
+func (g group) child(ctx context.Context, r *resource.Instance) (resource.Child, error) {
+	ro, err := g.survey(ctx, r, false)
+	if err != nil || ro == nil {
+		return resource.Child{}, err
+	}
+	return g.template(r, ro.resources(ro.final)), nil
+}
+
+func (g group) template(r *resource.Instance, resources *value.Map) resource.Child {
+	return resource.Child{Template: value.MapOf(
+		"heat_template_version", memberVersion,
+		"resources", resources,
+		"outputs", g.outputs(r, resources.Keys()),
+	)}
+}
+
+func (g group) starter(job string) resource.Func {
+	return func(ctx context.Context, r *resource.Instance) error {
+		r.Progress.Set(jobKey, job)
+		ro, err := g.mustSurvey(ctx, r, false)
+		if err != nil {
+			return err
+		}
+		pauses := float64(fewestBatches(ro.seats(), ro.held, ro.pace)-1) * ro.pace.pause.Seconds()
+		if timeout := r.Stack.Timeout; timeout > 0 && pauses >= timeout.Seconds() {
+			return fmt.Errorf("the update policy would pause for %v in all, and the stack's timeout is %v", seconds(pauses), timeout)
+		}
+		ro.commit()
+		return nil
+	}
+}
+
+func (g group) mustSurvey(ctx context.Context, r *resource.Instance, underWay bool) (*roster, error) {
+	ro, err := g.survey(ctx, r, underWay)
+	if err == nil && ro == nil {
+		err = errors.New("the members' definition is not known")
+	}
+	return ro, err
+}
+
+// poll takes the group through its batches. Each is planned afresh from the
+// nested stack, so a restart needs to know only whether a batch has just ended.
+func (g group) poll(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
+	switch job := r.Progress.String(jobKey); {
+	case job == jobBalance || r.Progress.Bool("last"):
+		return g.finish(ctx, r)
+	case job == jobHeal:
+		return g.rebuild(ctx, r)
+	}
+	if pause := seconds(r.Progress.Float("pause")); pause > 0 {
+		if !r.Progress.Has("resume_at") {
+			if done, err := balanceAll(ctx, r); !done {
+				return resource.Signalled, err
+			}
+			setTime(&r.Progress, "resume_at", time.Now().Add(pause))
+		}
+		if left := time.Until(timeAt(r.Progress, "resume_at")); left > 0 {
+			return resource.After(left), nil
+		}
+	}
+
+	ro, err := g.mustSurvey(ctx, r, true)
+	if err != nil {
+		return resource.Done, err
+	}
+	b := ro.next()
+	batches := r.Progress.Int("batches") + 1
+	if batches > len(ro.members)+ro.size+2 {
+		// Only a value that differs from itself, such as .nan, gets here.
+		return resource.Done, errors.New("the members' definitions never come to equal the wanted one")
+	}
+	if done, err := balance(ctx, r, ro.untouched(b)); !done {
+		return resource.Signalled, err
+	}
+	r.SetChild(g.template(r, ro.resources(b)))
+	if ro.added != nil {
+		ro.added(b.add)
+	}
+	r.Progress.Set("batches", batches)
+	r.Progress.Set("last", b.last)
+	r.Progress.Set("pause", ro.pace.pause.Seconds())
+	r.Progress.Delete("resume_at")
+	scheduleUpkeep(r, true)
+	return resource.Again, nil
+}
+
+func (g group) finish(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
+	if done, err := balanceAll(ctx, r); !done {
+		return resource.Signalled, err
+	}
+	if g.finished != nil {
+		g.finished(r)
+	}
+	if r.Progress.String(jobKey) == jobHeal {
+		r.Event("Healing complete: the failed members have been replaced")
+	}
+	scheduleUpkeep(r, false)
+	return resource.Done, nil
+}
+
+// NamedGroup completes t as a group whose members are named by its properties.
+// members returns their HOT definitions by name, or nil while the names are
+// unknown; it may check r.Sampling. The group honours [BatchPolicy], and rolls
+// from the last name. t brings its own attributes: see [MemberAttributes].
+func NamedGroup(t resource.Type, members func(r *resource.Instance) (*value.Map, error)) *resource.Type {
+	return namedGroup(members).build(t)
+}
+
+func namedGroup(members func(r *resource.Instance) (*value.Map, error)) group {
+	return group{survey: func(ctx context.Context, r *resource.Instance, _ bool) (*roster, error) {
+		wanted, err := members(r)
+		if err != nil || wanted == nil {
+			return nil, err
+		}
+		present, err := readMembers(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		return positional(r, present, wanted.Keys(), wanted.Len(), wanted.Get), nil
+	}}
+}
+
+// BatchPolicy returns the update policy of a [NamedGroup].
+func BatchPolicy() resource.Schema {
+	return resource.Schema{
+		"rolling_update": {Kind: resource.Map, Description: "Changes the members a batch at a time.", Fields: batchFields()},
+		"batch_create":   {Kind: resource.Map, Description: "Creates the group's first members a batch at a time.", Fields: batchFields()},
+	}
+}
+
+func batchFields() resource.Schema {
+	return resource.Schema{
+		"max_batch_size": {Kind: resource.Integer, Description: "The most members in one batch.", Default: 1, Constraints: atLeast(1)},
+		"pause_time":     {Kind: resource.Number, Description: "Seconds to wait between batches.", Default: 0, Constraints: atLeast(0)},
+	}
+}
+
+func rollingFields() resource.Schema {
+	fields := batchFields()
+	fields["min_in_service"] = resource.Property{
+		Kind: resource.Integer, Default: 0, Constraints: atLeast(0),
+		Description: "The fewest members left untouched at any time. Extra members are added if need be.",
+	}
+	return fields
+}
+
+func atLeast(least float64) []constraint.Constraint {
+	return []constraint.Constraint{constraint.AtLeast(least)}
+}

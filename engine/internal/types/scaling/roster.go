@@ -1,0 +1,172 @@
+package scaling
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+// A member is one resource of a group's nested stack.
+type member struct {
+	seat
+	name       string
+	definition any
+	// place is its position in the generated template.
+	place int
+	// instance is nil for a member that is only wanted.
+	instance *resource.Instance
+}
+
+func (m member) failed() bool { return m.instance != nil && m.instance.Failed() }
+
+func (m member) begun() bool { return m.instance != nil && m.instance.Action != "INIT" }
+
+// readMembers returns the members in the order of the present template.
+func readMembers(ctx context.Context, r *resource.Instance) ([]member, error) {
+	nested, err := r.Nested(ctx)
+	if err != nil || nested == nil {
+		return nil, err
+	}
+	instances, err := nested.Members(ctx)
+	if err != nil {
+		return nil, err
+	}
+	definitions, _ := nested.Stack().Definition.Template.Document().Get("resources").(*value.Map)
+	members := make([]member, len(instances))
+	for i, instance := range instances {
+		m := member{name: instance.Name, definition: definitions.Get(instance.Name), place: i, instance: instance}
+		m.down = m.failed() || !m.begun()
+		m.broken = m.down && instance.Action != "CHECK"
+		members[i] = m
+	}
+	return members, nil
+}
+
+// A roster is a group as it stands, and what is wanted of it.
+type roster struct {
+	// members are in the order of who goes first.
+	members []member
+	size    int
+	// held is the size to keep until every member is up to date.
+	held int
+	pace pace
+	// recruit names the nth member to be added.
+	recruit func(n int) string
+	// define gives a member's wanted definition.
+	define func(name string) any
+	// final is the batch that stands for all batches together.
+	final batch
+	// commit saves the decisions that must hold for the whole action.
+	commit func()
+	// added, if set, hears how many members a batch has added.
+	added func(n int)
+}
+
+func (ro *roster) seats() []seat {
+	seats := make([]seat, len(ro.members))
+	for i, m := range ro.members {
+		seats[i] = m.seat
+	}
+	return seats
+}
+
+func (ro *roster) next() batch {
+	b := nextBatch(ro.seats(), ro.held, ro.pace)
+	b.last = b.last && ro.held == ro.size
+	return b
+}
+
+// resources returns the members' definitions after a batch.
+func (ro *roster) resources(b batch) *value.Map {
+	kept := slices.Clone(ro.members[b.drop:])
+	for _, i := range b.renew {
+		kept[i-b.drop].definition = nil
+	}
+	slices.SortFunc(kept, func(x, y member) int { return cmp.Compare(x.place, y.place) })
+	resources := value.NewMap(len(kept) + b.add)
+	for _, m := range kept {
+		if m.definition == nil {
+			m.definition = ro.define(m.name)
+		}
+		resources.Set(m.name, m.definition)
+	}
+	for n := range b.add {
+		name := ro.recruit(n)
+		resources.Set(name, ro.define(name))
+	}
+	return resources
+}
+
+// compare marks the members whose definition is not the wanted one, and reports whether there are any.
+func (ro *roster) compare() (found bool) {
+	for i := range ro.members {
+		m := &ro.members[i]
+		wanted := ro.define(m.name)
+		if value.Equal(m.definition, wanted) {
+			m.definition = wanted // it may have gained a secret mark
+		} else {
+			m.stale = true
+			found = found || m.instance != nil
+		}
+	}
+	return found
+}
+
+// checkSize refuses a group that could not fit, before any memory is spent on it.
+func checkSize(r *resource.Instance, property string, size int) error {
+	if limit := r.Stack.MaxResources; limit > 0 && size > limit {
+		return &resource.Problem{
+			Path: []any{property}, Kind: "RequestLimitExceeded", Headline: "Maximum resources per stack exceeded.",
+			Message: fmt.Sprintf("asks for more members than the %d resources that a stack may have", limit),
+		}
+	}
+	return nil
+}
+
+// positional makes the roster of a group whose members have fixed places. The
+// first size names are wanted, and the rest may stand in during a rolling
+// update. It shrinks and rolls from the last place.
+func positional(r *resource.Instance, present []member, names []string, size int, define func(string) any) *roster {
+	byName := make(map[string]member, len(present))
+	for _, m := range present {
+		byName[m.name] = m
+	}
+	taken := len(names)
+	for taken > 0 && byName[names[taken-1]].instance == nil {
+		taken--
+	}
+	ro := &roster{
+		members: make([]member, taken), size: size, held: size, pace: allAtOnce, define: define,
+		recruit: func(n int) string { return names[taken+n] },
+		commit:  func() {},
+	}
+	for place, name := range names[:taken] {
+		m, ok := byName[name]
+		if !ok {
+			m = member{name: name, seat: seat{down: true, broken: true}}
+		}
+		m.place = place
+		ro.members[taken-1-place] = m
+	}
+	stale := ro.compare()
+	ro.final = nextBatch(ro.seats(), size, allAtOnce)
+	switch {
+	case r.Progress.String(jobKey) == jobCreate && r.UpdatePolicy.Has("batch_create"):
+		ro.pace = paceOf(r.UpdatePolicy.Map("batch_create"))
+	case stale && r.UpdatePolicy.Has("rolling_update"):
+		ro.pace = paceOf(r.UpdatePolicy.Map("rolling_update"))
+	}
+	return ro
+}
+
+func paceOf(policy resource.Props) pace {
+	return pace{
+		batchSize: max(policy.Int("max_batch_size"), 1),
+		inService: policy.Int("min_in_service"),
+		pause:     seconds(policy.Float("pause_time")),
+	}
+}
