@@ -61,6 +61,9 @@ func (Unbuilt) AvailabilityZones() (any, error) { return value.Unknown{}, nil }
 // returned, as it is, or else a diag.List of all calls that failed.
 // A whole map or list can come back as one Secret or Unknown.
 func (s *Stack) Eval(e Expr, scope Scope) (any, error) {
+	if c, ok := e.(constant); ok {
+		return c.value, nil
+	}
 	ev := s.evaluator(scope)
 	v := ev.result(e)
 	var r report
@@ -86,6 +89,9 @@ func (s *Stack) Eval(e Expr, scope Scope) (any, error) {
 // accept the template: outside properties, and under AllowMissing. To produce
 // too much data is always an error, and ends the checking of this stack.
 func (s *Stack) Check(e Expr, scope Scope) (any, diag.List) {
+	if c, ok := e.(constant); ok {
+		return c.value, nil
+	}
 	if s.overspent.Load() > checkBudget {
 		return value.Unknown{}, nil
 	}

@@ -60,7 +60,9 @@ type Document struct {
 // The error is a [diag.Diagnostic].
 func Parse(file, text string) (Document, error) {
 	text = strings.TrimPrefix(text, "\ufeff")
-	b := &builder{source: &source{file: file}}
+	// Nearly every value follows one of these, and a guess spares most of the copying of a growing array.
+	guess := 1 + strings.Count(text, ":") + strings.Count(text, "[") + strings.Count(text, "- ")
+	b := &builder{source: &source{file: file, spots: make([]spot, 0, min(guess, len(text)/8))}}
 	read := b.readYAML
 	if json.Valid([]byte(text)) {
 		read = b.readJSON
