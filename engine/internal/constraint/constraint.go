@@ -188,7 +188,16 @@ func (o oneOf) check(v any) error {
 	if !isList {
 		items = []any{v}
 	}
+	texts := map[string]bool{} // so that a long list against many values is not quadratic
+	for _, allowed := range o {
+		if text, ok := allowed.(string); ok && isList {
+			texts[text] = true
+		}
+	}
 	for _, item := range items {
+		if text, ok := item.(string); ok && texts[text] {
+			continue
+		}
 		if value.HasUnknown(item) || slices.ContainsFunc(o, func(allowed any) bool { return value.Equal(allowed, item) }) {
 			continue
 		}

@@ -25,6 +25,9 @@ const (
 	runawayCost = checkBudget / 2
 )
 
+// deepestResult bounds the nesting that resources can build up by wrapping one another's attributes.
+const deepestResult = 500
+
 var (
 	errTooLarge = fmt.Errorf("the functions here produce or search too much data; the limit is %d MiB", evalBudget>>20)
 	errTooMuch  = fmt.Errorf("the template's functions, taken together, do too much work; the limit is %d MiB of data", checkBudget>>20)
@@ -236,6 +239,7 @@ func (e *evaluator) fail(c *call, err error) any {
 }
 
 func (e *evaluator) call(c *call) any {
+	e.last = c
 	switch {
 	case e.exhausted:
 		return value.Unknown{}
@@ -245,14 +249,13 @@ func (e *evaluator) call(c *call) any {
 		return c.function.lazy(e, c)
 	}
 	args := e.result(c.args)
-	e.last = c
 	spent := e.spent
 	v, err := e.apply(c, args)
 	if err == nil {
 		// A function spends as it goes so as to stop early. Its result is not counted twice.
 		working := e.spent
 		e.spent = spent
-		err = e.measure(v)
+		err = e.measure(v, 0)
 		e.spent = max(e.spent, working)
 	}
 	if errors.Is(err, errNotYet) || e.exhausted {
@@ -298,15 +301,18 @@ func (e *evaluator) spend(cost int) error {
 }
 
 // measure spends the size that v would have if nothing in it were shared.
-func (e *evaluator) measure(v any) error {
+func (e *evaluator) measure(v any, depth int) error {
+	if depth > deepestResult {
+		return fmt.Errorf("the result is nested more than %d levels deep, which is the limit", deepestResult)
+	}
 	switch v := v.(type) {
 	case string:
 		e.spent += len(v)
 	case value.Secret:
-		return e.measure(v.Value)
+		return e.measure(v.Value, depth)
 	case []any:
 		for _, item := range v {
-			if err := e.measure(item); err != nil {
+			if err := e.measure(item, depth+1); err != nil {
 				return err
 			}
 		}
@@ -314,7 +320,7 @@ func (e *evaluator) measure(v any) error {
 		for i := range v.Len() {
 			key, item := v.At(i)
 			e.spent += valueCost + len(key)
-			if err := e.measure(item); err != nil {
+			if err := e.measure(item, depth+1); err != nil {
 				return err
 			}
 		}

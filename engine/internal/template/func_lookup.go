@@ -12,7 +12,7 @@ import (
 
 // nearest suggests a name, unless that would hint at a secret.
 func (e *evaluator) nearest(name string, candidates []string) string {
-	if e.hidden || len(e.failures) > mostSuggestions {
+	if e.hidden || e.suggestions.Add(1) > mostSuggestions {
 		return ""
 	}
 	return diag.Nearest(name, candidates)

@@ -30,6 +30,7 @@ const (
 const (
 	mostProblems    = 1000
 	mostSuggestions = 100
+	longestPath     = 1000
 )
 
 // trail is a path into a document. Paths share their beginnings, and become text only in a message.
@@ -57,6 +58,9 @@ func (t *trail) steps() []*trail {
 func (t *trail) String() string {
 	var text strings.Builder
 	for _, step := range t.steps() {
+		if text.Len() > longestPath {
+			return text.String() + "..."
+		}
 		if step.item > 0 {
 			text.WriteString("[" + strconv.Itoa(step.item-1) + "]")
 			continue

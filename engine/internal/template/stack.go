@@ -39,6 +39,8 @@ type Stack struct {
 	truths      map[string]truth
 	// overspent is what Check has used of checkBudget.
 	overspent atomic.Int64
+	// suggestions counts the searches for a near name, which are slow.
+	suggestions atomic.Int64
 }
 
 // Definition is a resource under one set of parameters.
