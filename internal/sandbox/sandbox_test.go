@@ -99,7 +99,10 @@ func send(sb *sandbox.Sandbox, token, method, url, body string) int {
 	request := must(http.NewRequest(method, url, strings.NewReader(body)))
 	request.Header.Set("X-Auth-Token", token)
 	request.Header.Set("OpenStack-API-Version", "compute 2.91")
-	reply := must(sb.Transport().RoundTrip(request))
+	reply, err := sb.Transport().RoundTrip(request)
+	if err != nil {
+		panic(err)
+	}
 	defer reply.Body.Close()
 	return reply.StatusCode
 }
