@@ -50,13 +50,20 @@ func securityGroupRoutes(rt *router) {
 		return c.page("security_groups", c.search("security_groups", c.query()), nil)
 	})
 	neutronCollect(rt, &collection{
-		table: "security_group_rules", label: "SecurityGroupRule", one: "security_group_rule", verbs: "list show create delete",
+		table: "security_group_rules", label: "SecurityGroupRule", one: "security_group_rule", verbs: "list show delete",
 		fields: doc{
 			"security_group_id": "", "direction": "", "ethertype": "IPv4", "protocol": nil,
 			"port_range_min": nil, "port_range_max": nil, "remote_ip_prefix": nil, "remote_group_id": nil,
 		},
 		required: "security_group_id direction", computed: doc{"remote_address_group_id": nil, "normalized_cidr": nil},
 		create: createRule,
+	})
+	rt.handle("POST /v2.0/security-group-rules", func(c *call) (int, any) {
+		const table = "security_group_rules"
+		if !c.body.has(table) {
+			return http.StatusCreated, c.wrap(table, c.create(table, c.input("security_group_rule")))
+		}
+		return http.StatusCreated, doc{table: each(c.body.docs(table), func(in doc) doc { return c.show(table, c.create(table, in)) })}
 	})
 }
 

@@ -108,6 +108,8 @@ func (c *coercion) fields(s Schema, given *value.Map, open bool, at place) *valu
 			out.Set(key, v)
 		case !known:
 			c.unknownKey(s, key, at)
+		case isNull(v) && p.NullIsEmpty:
+			out.Set(key, p.Kind.zero())
 		case isNull(v):
 		case p.RenamedTo == "":
 			out.Set(key, c.property(&p, v, c.enter(at, step{key, -1})))

@@ -2,6 +2,8 @@ package resource
 
 import (
 	"strings"
+
+	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
 // draftRef starts the stand-in for a reference. No text in a template does.
@@ -38,11 +40,14 @@ type Drafts struct {
 	byName     map[string]*Draft
 	byType     map[string][]*Draft
 	byProperty map[[2]string]map[string][]*Draft
+	inOrder    []*Draft
+	byMention  map[string][]*Draft
 }
 
 // IndexDrafts indexes drafts.
 func IndexDrafts(drafts []*Draft) *Drafts {
 	all := &Drafts{
+		inOrder:    drafts,
 		byName:     make(map[string]*Draft, len(drafts)),
 		byType:     map[string][]*Draft{},
 		byProperty: map[[2]string]map[string][]*Draft{},
@@ -87,4 +92,39 @@ func (all *Drafts) Having(typeName, property, text string) []*Draft {
 	}
 	drafts := index[text]
 	return drafts[:len(drafts):len(drafts)]
+}
+
+// Mentioning returns the drafts that have text as a string anywhere in their
+// properties. Nothing mentions the empty text. The caller must not change the slice.
+func (all *Drafts) Mentioning(text string) []*Draft {
+	if text == "" {
+		return nil
+	}
+	if all.byMention == nil {
+		all.byMention = map[string][]*Draft{}
+		for _, d := range all.inOrder {
+			all.noteMentions(d, d.Props().Values)
+		}
+	}
+	drafts := all.byMention[text]
+	return drafts[:len(drafts):len(drafts)]
+}
+
+func (all *Drafts) noteMentions(d *Draft, v any) {
+	switch v := v.(type) {
+	case string:
+		if drafts := all.byMention[v]; len(drafts) == 0 || drafts[len(drafts)-1] != d {
+			all.byMention[v] = append(drafts, d)
+		}
+	case value.Secret:
+		all.noteMentions(d, v.Value)
+	case []any:
+		for _, item := range v {
+			all.noteMentions(d, item)
+		}
+	case *value.Map:
+		for _, item := range v.All() {
+			all.noteMentions(d, item)
+		}
+	}
 }

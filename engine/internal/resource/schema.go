@@ -43,6 +43,8 @@ type Property struct {
 	// Default is a Go value that passes through value.Of.
 	Default     any
 	Constraints []constraint.Constraint
+	// NullIsEmpty tells a null from a key that is left out: it reads as "" or an empty list.
+	NullIsEmpty bool
 	// Fields describes the keys of a Map, and Items the items of a List.
 	Fields Schema
 	Items  *Property

@@ -6,7 +6,10 @@ import (
 	"sync"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/aodh"
 	"github.com/kiln-project/kiln/engine/internal/types/core"
+	"github.com/kiln-project/kiln/engine/internal/types/neutron"
+	"github.com/kiln-project/kiln/engine/internal/types/octavia"
 	"github.com/kiln-project/kiln/engine/internal/types/scaling"
 )
 
@@ -16,6 +19,9 @@ var All = sync.OnceValue(func() map[string]*resource.Type {
 	for _, t := range slices.Concat[[]*resource.Type](
 		core.Types(),
 		scaling.Types(),
+		neutron.Types(),
+		octavia.Types(),
+		aodh.Types(),
 	) {
 		byName[t.Name] = t
 	}

@@ -3,6 +3,7 @@ package rest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -19,6 +20,9 @@ const (
 	// again, also when that returns to the old values.
 	unsettledKey = "unsettled"
 )
+
+// ErrAgain, from an Apply, asks to be called again with the object read anew.
+var ErrAgain = errors.New("the object has changed")
 
 // Create is the Poll of the type's Create.
 func (o *Object) Create(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
@@ -120,6 +124,9 @@ func (o *Object) finish(ctx context.Context, r *resource.Instance, doc resource.
 
 // refused turns the error of a change into a wait, if the service is only busy.
 func (o *Object) refused(ctx context.Context, r *resource.Instance, refusal error) (resource.Wait, error) {
+	if errors.Is(refusal, ErrAgain) {
+		return resource.Again, nil
+	}
 	if o.Busy != nil {
 		if busy, err := o.Busy(ctx, r, refusal); busy || err != nil {
 			return resource.Again, err

@@ -68,6 +68,14 @@ func ID(ctx context.Context, r *resource.Instance, kind cloud.Kind, nameOrID str
 	return r.Cloud().Find(ctx, kind, nameOrID)
 }
 
+// OmitEmpty is an Encode for a field in which the service takes no empty string.
+func OmitEmpty(_ context.Context, _ *resource.Instance, v any) (any, error) {
+	if v == "" {
+		return nil, nil
+	}
+	return v, nil
+}
+
 // Wire returns v as the service takes it. An empty name of an object gives nil.
 func (f Field) Wire(ctx context.Context, r *resource.Instance, v any) (any, error) {
 	if f.Encode != nil && v != nil {

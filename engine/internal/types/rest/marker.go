@@ -52,10 +52,11 @@ func (o *Object) marker(r *resource.Instance) (field, text string) {
 	return o.Marker, Marker(r)
 }
 
-func (o *Object) unmarked(doc resource.Props) resource.Props {
-	if IsMarker(doc.String(o.Marker)) {
+// Unmarked returns doc with its field emptied if that holds a marker.
+func Unmarked(doc resource.Props, field string) resource.Props {
+	if IsMarker(doc.String(field)) {
 		doc.Values = doc.Values.Clone()
-		doc.Values.Set(o.Marker, "")
+		doc.Values.Set(field, "")
 	}
 	return doc
 }

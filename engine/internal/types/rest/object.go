@@ -62,6 +62,10 @@ type Object struct {
 	Busy func(ctx context.Context, r *resource.Instance, refusal error) (bool, error)
 	// Blockers lists what keeps the object from being deleted.
 	Blockers func(ctx context.Context, r *resource.Instance, id string) ([]Blocker, error)
+	// Clashes reports whether the service would refuse the replacement r.Next
+	// while the object exists. The object, which must hold no data, is then
+	// deleted first, and made anew if the update is rolled back.
+	Clashes func(r *resource.Instance) bool
 
 	// Present adds the attributes that are not simply the field of the same name.
 	Present func(r *resource.Instance, doc resource.Props, attributes *value.Map)
@@ -80,6 +84,10 @@ func (o *Object) Type(t resource.Type) *resource.Type {
 	fill(&t.Update, o.Update)
 	fill(&t.Delete, o.Delete)
 	fill(&t.Check, o.Check)
+	if o.Clashes != nil {
+		fill(&t.Release, o.release)
+		fill(&t.Reclaim, o.reclaim)
+	}
 	if t.Find == nil && (o.Named || o.Marker != "" || o.Key != nil) {
 		t.Find = o.Find
 	}
@@ -193,7 +201,7 @@ func (o *Object) Read(ctx context.Context, r *resource.Instance) (*value.Map, er
 
 // Attributes returns the resource's attributes as doc has them, with no marker.
 func (o *Object) Attributes(r *resource.Instance, doc resource.Props) *value.Map {
-	doc = o.unmarked(doc)
+	doc = Unmarked(doc, o.Marker)
 	attributes := value.MapOf("show", doc.Values)
 	for _, name := range sortedKeys(r.Type.Attributes) {
 		if name != "show" && r.Type.Attributes[name].Get == nil {

@@ -19,7 +19,7 @@ func (o *Object) Observe(ctx context.Context, r *resource.Instance) (*value.Map,
 	if err != nil {
 		return nil, err
 	}
-	doc = o.unmarked(doc)
+	doc = Unmarked(doc, o.Marker)
 	observed := value.NewMap(len(r.Type.Properties))
 	for _, name := range sortedKeys(r.Type.Properties) {
 		if !r.Type.Properties[name].Updatable {

@@ -1,0 +1,184 @@
+// Package aodh holds the OS::Aodh alarm types. They differ only in their rule.
+package aodh
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+const nameLimit = 255
+
+// Types returns the package's resource types.
+func Types() []*resource.Type {
+	return append(gnocchiAlarms(), thresholdAlarm(), eventAlarm(), compositeAlarm())
+}
+
+// alarm describes one of the types.
+type alarm struct {
+	// kind is Aodh's type of alarm. Its rule goes into the field KIND_rule.
+	kind string
+	// rule holds the properties that make up the rule; fields, those among them that need more than their name.
+	rule   resource.Schema
+	fields rest.Fields
+	// prepare has the last word on the rule.
+	prepare func(r *resource.Instance, rule *value.Map)
+}
+
+// Type completes t.
+func (a alarm) Type(t resource.Type) *resource.Type {
+	ruleField := a.kind + "_rule"
+	o := &rest.Object{
+		Service: cloud.Alarming, Label: "alarm", Path: "alarms", IDField: "alarm_id", Named: true, Whole: true,
+		Fields: rest.Fields{"description": {Shared: true}}, // Aodh writes one if there is none
+	}
+	for name := range a.rule {
+		f := a.fields[name]
+		if name != ruleField {
+			f.In = ruleField
+		}
+		f.Shared = true // Aodh has defaults of its own
+		o.Fields[name] = f
+	}
+	t.Properties = rest.Join(commonSchema(), a.rule)
+	for state, when := range map[string]string{"alarm": "goes off", "ok": "clears", "insufficient_data": "lacks data"} {
+		t.Properties[state+"_actions"] = resource.Property{
+			Kind: resource.List, Updatable: true, Description: "The URLs to call, or the policies of this stack to signal, when the alarm " + when + ".",
+		}
+		t.Properties[state+"_queues"] = resource.Property{
+			Kind: resource.List, Updatable: true, Default: []any{}, Refused: "Kiln does not work with Zaqar",
+			Items:       &resource.Property{Kind: resource.String, Constraints: rest.Is("zaqar.queue")},
+			Description: "The Zaqar queues to post to when the alarm " + when + ".",
+		}
+		o.Fields[state+"_actions"] = rest.Field{Encode: actionURLs}
+		o.Fields[state+"_queues"] = rest.Field{Local: true}
+	}
+	o.Prepare = func(ctx context.Context, r *resource.Instance, body *value.Map) error {
+		body.Set("type", a.kind)
+		if a.prepare != nil {
+			a.prepare(r, body.Get(ruleField).(*value.Map))
+		}
+		if r.ID == "" {
+			return nil
+		}
+		// An update replaces the whole alarm, and would reset what it leaves out.
+		current, err := o.Get(ctx, r)
+		body.Set("name", current.Get("name"))
+		body.Set("state", current.Get("state"))
+		return err
+	}
+	t.Suspend.Start = func(ctx context.Context, r *resource.Instance) error { return enable(ctx, r, o, false) }
+	t.Resume.Start = func(ctx context.Context, r *resource.Instance) error {
+		return enable(ctx, r, o, r.Props.Bool("enabled"))
+	}
+	t.Find = func(ctx context.Context, r *resource.Instance) ([]string, error) { return find(ctx, r, o) }
+	t.SandboxOnly = true
+	return o.Type(t)
+}
+
+func enable(ctx context.Context, r *resource.Instance, o *rest.Object, on bool) error {
+	current, err := o.Get(ctx, r)
+	if err != nil || current.Bool("enabled") == on {
+		return err
+	}
+	current.Values.Set("enabled", on)
+	if current, err = o.Call(ctx, r, http.MethodPut, r.ID, current.Values); err == nil {
+		r.SetAttributes(o.Attributes(r, current))
+	}
+	return err
+}
+
+// find searches by name, in Aodh's own query syntax.
+func find(ctx context.Context, r *resource.Instance, o *rest.Object) ([]string, error) {
+	name := r.ShortName(nameLimit)
+	alarms, err := o.List(ctx, r, url.Values{"q.field": {"name"}, "q.op": {"eq"}, "q.value": {name}})
+	slices.SortStableFunc(alarms, func(a, b resource.Props) int { return strings.Compare(a.String("timestamp"), b.String("timestamp")) })
+	var ids []string
+	for _, found := range alarms {
+		if found.String("name") == name {
+			ids = append(ids, found.String("alarm_id"))
+		}
+	}
+	return ids, err
+}
+
+// actionURLs turns each reference to a sibling into the URL that signals it, and drops empty entries.
+func actionURLs(ctx context.Context, r *resource.Instance, v any) (any, error) {
+	actions, _ := v.([]any)
+	urls := []any{}
+	for _, action := range actions {
+		if text, ok := action.(string); ok && text != "" && !strings.Contains(text, "://") {
+			sibling, err := r.Sibling(ctx, text)
+			if err != nil && !errors.Is(err, resource.ErrNoSibling) {
+				return nil, err
+			}
+			for _, name := range []string{"alarm_url", "AlarmUrl"} {
+				if sibling == nil || sibling.Type.Attributes[name].Kind == "" {
+					continue
+				}
+				if action, err = sibling.Attribute(ctx, name); err != nil {
+					return nil, err
+				}
+			}
+		}
+		if action = value.Reveal(action); action != nil && action != "" {
+			urls = append(urls, action)
+		}
+	}
+	return urls, nil
+}
+
+func commonSchema() resource.Schema {
+	return resource.Schema{
+		"description": {Kind: resource.String, Updatable: true, Description: "What the alarm is for."},
+		// Heat's schema gives these two defaults as text.
+		"enabled":        {Kind: resource.Boolean, Updatable: true, Default: "true", Description: "Whether the alarm is evaluated."},
+		"repeat_actions": {Kind: resource.Boolean, Updatable: true, Default: "true", Description: "Whether actions run at each evaluation, or only when the state changes."},
+		"severity":       {Kind: resource.String, Updatable: true, Default: "low", Constraints: rest.OneOf("low", "moderate", "critical"), Description: "How grave the alarm is."},
+		"time_constraints": {
+			Kind: resource.List, Default: []any{}, Description: "The periods in which the alarm is evaluated; always if there are none.",
+			Items: &resource.Property{Kind: resource.Map, Fields: resource.Schema{
+				"name":        {Kind: resource.String, Required: true, Description: "The period's name."},
+				"description": {Kind: resource.String, Description: "What it is for."},
+				"start":       {Kind: resource.String, Required: true, Constraints: rest.Is("cron_expression"), Description: "When it begins, as a cron expression."},
+				"duration":    {Kind: resource.Integer, Required: true, Constraints: rest.AtLeast(0), Description: "How long it lasts, in seconds."},
+				"timezone":    {Kind: resource.String, Constraints: rest.Is("timezone"), Description: "The time zone of start."},
+			}},
+		},
+	}
+}
+
+// comparisonSchema holds the part of a rule that holds a figure against a threshold.
+func comparisonSchema() resource.Schema {
+	return resource.Schema{
+		"threshold":           {Kind: resource.Number, Required: true, Updatable: true, Description: "The value to compare with."},
+		"comparison_operator": {Kind: resource.String, Updatable: true, Constraints: rest.OneOf(operators()...), Description: "The comparison that sets the alarm off."},
+		"evaluation_periods":  {Kind: resource.Integer, Updatable: true, Description: "For how many periods in a row it must hold."},
+	}
+}
+
+func operators() []any { return []any{"le", "ge", "eq", "lt", "gt", "ne"} }
+
+func queryProperty(description string) resource.Property {
+	return resource.Property{Kind: resource.List, Updatable: true, Description: description, Items: &resource.Property{Kind: resource.Map, Fields: resource.Schema{
+		"field": {Kind: resource.String, Description: "What to compare."},
+		"op":    {Kind: resource.String, Constraints: rest.OneOf(operators()...), Description: "The comparison."},
+		"value": {Kind: resource.String, Description: "The value to compare with."},
+		"type":  {Kind: resource.String, Default: "string", Constraints: rest.OneOf("integer", "float", "string", "boolean", "datetime"), Description: "How to read the value."},
+	}}}
+}
+
+// rewritten is the field of a query to which Aodh adds the project, so that it cannot be checked for drift.
+func rewritten(property string) rest.Field {
+	return rest.Field{Observe: func(_ context.Context, r *resource.Instance, _ resource.Props) (any, error) {
+		return r.Props.Get(property), nil
+	}}
+}

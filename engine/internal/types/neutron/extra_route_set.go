@@ -1,0 +1,60 @@
+package neutron
+
+import (
+	"context"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+func extraRouteSet() *resource.Type {
+	return routeLink("router", routeSet).Type(resource.Type{
+		Name:        typePrefix + "ExtraRouteSet",
+		Description: "Static routes on a router. Routes that others put there are left alone.",
+		Properties: resource.Schema{
+			"router": {Kind: resource.String, Required: true, Constraints: rest.Is("neutron.router"), Description: "The name or id of the router."},
+			"routes": {Kind: resource.List, Updatable: true, Default: []any{}, Items: routeSchema(), Description: "The routes."},
+		},
+		After:   afterInterfaces("router"),
+		Update:  resource.Action{Start: updateRouteSet},
+		Observe: observeRouteSet,
+	})
+}
+
+// routeSet returns each of the routes once.
+func routeSet(p resource.Props) (routes []route) {
+	for _, a := range routesIn(p.Maps("routes")) {
+		_, fresh := split([]route{a}, routes)
+		routes = append(routes, fresh...)
+	}
+	return routes
+}
+
+func updateRouteSet(ctx context.Context, r *resource.Instance) error {
+	_, added := split(routeSet(r.Props), routeSet(r.Old))
+	_, removed := split(routeSet(r.Old), routeSet(r.Props))
+	if !r.Resumed {
+		if err := refuseTaken(ctx, r, r.ID, added); err != nil {
+			return err
+		}
+	}
+	// Additions come first: they are what Neutron may refuse, and then nothing has changed.
+	if err := changeRoutes(ctx, r, r.ID, "add", added); err != nil {
+		return err
+	}
+	return changeRoutes(ctx, r, r.ID, "remove", removed)
+}
+
+func observeRouteSet(ctx context.Context, r *resource.Instance) (*value.Map, error) {
+	current, err := currentRoutes(ctx, r, r.ID)
+	if cloud.IsNotFound(err) {
+		return nil, rest.Gone("router", r.ID)
+	}
+	present, missing := split(routeSet(r.Props), current)
+	if len(missing) == 0 {
+		return value.MapOf("routes", r.Props.Get("routes")), err
+	}
+	return value.MapOf("routes", append([]route{}, present...)), err
+}

@@ -1,0 +1,90 @@
+package neutron
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+func router() *resource.Type {
+	agents := hosting{"l3", "router", l3Agents}
+	return (&rest.Object{
+		Service: cloud.Network, Label: "router", Path: "routers", One: "router", Many: "routers",
+		Named: true, Marker: "description", Ready: built, Blockers: portsWith("device_id", ""),
+		Fields: rest.Fields{
+			"external_gateway_info": {Shared: true, Unset: value.NewMap(0), Fields: rest.Fields{
+				"network":            {Name: "network_id", Kind: cloud.KindNetwork},
+				"external_fixed_ips": {Encode: gatewayAddresses, Fields: addressFields()},
+			}},
+			"value_specs":  {Spread: true},
+			"tags":         tagsField("routers"),
+			"l3_agent_id":  agents.field("l3_agent_id"),
+			"l3_agent_ids": agents.field("l3_agent_ids"),
+		},
+	}).Type(resource.Type{
+		Name:        routerType,
+		Description: "Forwards packets between subnets, and to an external network.",
+		Properties: resource.Schema{
+			"name":           nameProperty(),
+			"admin_state_up": adminStateProperty(),
+			"tags":           tagsProperty(),
+			"value_specs":    valueSpecsProperty(true),
+			"external_gateway_info": {Kind: resource.Map, Updatable: true, Description: "Its way out.", Fields: resource.Schema{
+				"network":     {Kind: resource.String, Required: true, Updatable: true, Description: "The name or id of the external network."},
+				"enable_snat": {Kind: resource.Boolean, Updatable: true, Description: "Whether it translates source addresses. Only an admin may set this."},
+				"external_fixed_ips": {
+					Kind: resource.List, Updatable: true, Description: "Its addresses on the external network.",
+					Items: &resource.Property{Kind: resource.Map, Fields: resource.Schema{
+						"ip_address": {Kind: resource.String, Constraints: rest.Is("ip_addr"), Description: "The address to take."},
+						"subnet":     {Kind: resource.String, Constraints: rest.Is("neutron.subnet"), Description: "The subnet to take an address from."},
+					}},
+				},
+			}},
+			"l3_agent_id":             {Kind: resource.String, Updatable: true, Support: resource.Hidden, Description: "An old way to name one of l3_agent_ids."},
+			"l3_agent_ids":            {Kind: resource.List, Updatable: true, Items: &resource.Property{Kind: resource.String}, Description: "The L3 agents that host it. Only an admin may set this."},
+			"distributed":             {Kind: resource.Boolean, Description: "Whether it runs on each compute host. Only an admin may set this."},
+			"ha":                      {Kind: resource.Boolean, Description: "Whether it has standby copies. Only an admin may set this."},
+			"availability_zone_hints": {Kind: resource.List, Updatable: true, Description: "The availability zones to prefer for it."},
+		},
+		Attributes: resource.Attributes{
+			"status":                {Kind: resource.String, Live: true, Description: "The router's status."},
+			"external_gateway_info": {Kind: resource.Map, Live: true, Description: "Its way out, with its external addresses."},
+			"name":                  {Kind: resource.String, Description: "Its name."},
+			"admin_state_up":        {Kind: resource.String, Description: "Whether it is in service."},
+			"tenant_id":             {Kind: resource.String, Description: "The project that owns it."},
+		},
+		Validate: validateRouter,
+	})
+}
+
+// gatewayAddresses leaves an empty list out: to Neutron it would mean no address.
+func gatewayAddresses(ctx context.Context, r *resource.Instance, v any) (any, error) {
+	if list, _ := v.([]any); len(list) == 0 {
+		return nil, nil
+	}
+	return rest.Field{Fields: addressFields()}.Wire(ctx, r, v)
+}
+
+func l3Agents(p resource.Props) []string {
+	if id := p.String("l3_agent_id"); id != "" {
+		return []string{id}
+	}
+	return p.Strings("l3_agent_ids")
+}
+
+func validateRouter(r *resource.Instance) error {
+	var problem error
+	switch p, agents := r.Props, l3Agents(r.Props); {
+	case rest.Certain(p, "l3_agent_id") && len(p.List("l3_agent_ids")) > 0:
+		problem = resource.Invalid("l3_agent_id", "l3_agent_id and l3_agent_ids cannot both be given")
+	case p.Bool("distributed") && len(agents) > 0:
+		problem = resource.Invalid("distributed", "a distributed router cannot be placed with l3_agent_ids")
+	case len(agents) > 1 && p.Known("ha") && !p.Bool("ha"):
+		problem = resource.Invalid("l3_agent_ids", "only a router with ha can have more than one of l3_agent_ids")
+	}
+	return errors.Join(problem, checkValueSpecs(r))
+}

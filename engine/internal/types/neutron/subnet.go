@@ -1,0 +1,113 @@
+package neutron
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+func subnet() *resource.Type {
+	modes := rest.OneOf("dhcpv6-stateful", "dhcpv6-stateless", "slaac")
+	return (&rest.Object{
+		Service: cloud.Network, Label: "subnet", Path: "subnets", One: "subnet", Many: "subnets",
+		Named: true, Marker: "description", Blockers: portsWith("fixed_ips", "subnet_id="),
+		Fields: rest.Fields{
+			"network":          {Name: "network_id", Kind: cloud.KindNetwork},
+			"subnetpool":       {Name: "subnetpool_id", Kind: cloud.KindSubnetPool},
+			"segment":          {Name: "segment_id", Kind: cloud.KindSegment, Shared: true},
+			"cidr":             {Encode: rest.OmitEmpty},
+			"tenant_id":        {Encode: rest.OmitEmpty},
+			"gateway_ip":       {Encode: rest.OmitEmpty, Unset: rest.Null, Observe: observeGateway},
+			"allocation_pools": {Shared: true},
+			"dns_nameservers":  {Ordered: true},
+			"value_specs":      {Spread: true},
+			"tags":             tagsField("subnets"),
+		},
+		Prepare: func(_ context.Context, r *resource.Instance, body *value.Map) error {
+			if r.ID == "" && r.Props.Get("gateway_ip") == "" {
+				body.Set("gateway_ip", nil)
+			}
+			return nil
+		},
+	}).Type(resource.Type{
+		Name:        subnetType,
+		Description: "A block of IP addresses on a network.",
+		Properties: resource.Schema{
+			"name":        nameProperty(),
+			"tenant_id":   tenantProperty(),
+			"tags":        tagsProperty(),
+			"value_specs": valueSpecsProperty(true),
+			"network":     {Kind: resource.String, Required: true, Constraints: rest.Is("neutron.network"), Description: "The name or id of its network."},
+			"network_id":  oldName("network", "neutron.network"),
+			"subnetpool":  {Kind: resource.String, Constraints: rest.Is("neutron.subnetpool"), Description: "The subnet pool to take the block from."},
+			"prefixlen":   {Kind: resource.Integer, Constraints: rest.AtLeast(0), Description: "The prefix length of the block to take from the pool."},
+			"cidr":        {Kind: resource.String, Constraints: rest.Is("net_cidr"), Description: "The block of addresses."},
+			"ip_version":  {Kind: resource.Integer, Default: 4, Constraints: rest.OneOf(4, 6), Description: "The IP version."},
+			"enable_dhcp": {Kind: resource.Boolean, Updatable: true, Default: true, Description: "Whether DHCP serves it."},
+			"gateway_ip": {
+				Kind: resource.String, Updatable: true, NullIsEmpty: true,
+				Description: "The gateway's address; the block's first if left out. Null, an empty string or its removal in an update means no gateway.",
+			},
+			"dns_nameservers": {Kind: resource.List, Updatable: true, Default: []any{}, Description: "The name servers that DHCP offers, in order."},
+			"host_routes":     {Kind: resource.List, Updatable: true, Items: routeSchema(), Description: "The routes that DHCP offers."},
+			"allocation_pools": {
+				Kind: resource.List, Updatable: true, Description: "The ranges from which ports get addresses.",
+				Items: &resource.Property{Kind: resource.Map, Fields: resource.Schema{
+					"start": {Kind: resource.String, Required: true, Constraints: rest.Is("ip_addr"), Description: "The range's first address."},
+					"end":   {Kind: resource.String, Required: true, Constraints: rest.Is("ip_addr"), Description: "The range's last address."},
+				}},
+			},
+			"ipv6_ra_mode":      {Kind: resource.String, Constraints: modes, Description: "What IPv6 router advertisements say."},
+			"ipv6_address_mode": {Kind: resource.String, Constraints: modes, Description: "How ports get IPv6 addresses."},
+			"segment":           {Kind: resource.String, Updatable: true, Constraints: rest.Is("neutron.segment"), Description: "The network segment that it lies on."},
+		},
+		Attributes: resource.Attributes{
+			"name":             {Kind: resource.String, Description: "The subnet's name."},
+			"network_id":       {Kind: resource.String, Description: "The id of its network."},
+			"tenant_id":        {Kind: resource.String, Description: "The project that owns it."},
+			"allocation_pools": {Kind: resource.List, Description: "The ranges from which ports get addresses."},
+			"gateway_ip":       {Kind: resource.String, Description: "The gateway's address."},
+			"host_routes":      {Kind: resource.List, Description: "The routes that DHCP offers."},
+			"ip_version":       {Kind: resource.String, Description: "The IP version."},
+			"cidr":             {Kind: resource.String, Description: "The block of addresses."},
+			"dns_nameservers":  {Kind: resource.List, Description: "The name servers that DHCP offers."},
+			"enable_dhcp":      {Kind: resource.String, Description: "Whether DHCP serves it."},
+		},
+		Validate: validateSubnet,
+		Before:   beforeNetworkUsers,
+	})
+}
+
+func observeGateway(_ context.Context, r *resource.Instance, doc resource.Props) (any, error) {
+	if want := r.Props.Get("gateway_ip"); want == nil || rest.Matches(want, doc.Get("gateway_ip"), false) {
+		return want, nil
+	}
+	return doc.String("gateway_ip"), nil
+}
+
+func validateSubnet(r *resource.Instance) error {
+	p, problems := r.Props, []error{checkValueSpecs(r)}
+	if rest.Certain(p, "cidr") && rest.Certain(p, "prefixlen") && p.Int("prefixlen") != 0 {
+		problems = append(problems, resource.Invalid("prefixlen", "cidr and prefixlen cannot both be given"))
+	}
+	if !rest.Filled(p, "cidr") && !rest.Filled(p, "subnetpool") {
+		problems = append(problems, resource.Invalid("", "a subnet needs a cidr or a subnetpool"))
+	}
+	for _, mode := range []string{"ipv6_ra_mode", "ipv6_address_mode"} {
+		if rest.Certain(p, mode) && p.Int("ip_version") == 4 {
+			problems = append(problems, resource.Invalid(mode, "%s needs ip_version 6", mode))
+		}
+	}
+	if rest.Certain(p, "ipv6_ra_mode") && rest.Certain(p, "ipv6_address_mode") && p.String("ipv6_ra_mode") != p.String("ipv6_address_mode") {
+		problems = append(problems, resource.Invalid("ipv6_ra_mode", "ipv6_ra_mode and ipv6_address_mode must be equal when both are given"))
+	}
+	if _, err := netip.ParseAddr(p.String("gateway_ip")); err != nil && rest.Certain(p, "gateway_ip") {
+		problems = append(problems, resource.Invalid("gateway_ip", "gateway_ip %s is not an IP address", value.Quote(p.Marked("gateway_ip"))))
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,101 @@
+package neutron
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+func subPortFields() rest.Fields { return rest.Fields{"port": {Name: "port_id", Kind: cloud.KindPort}} }
+
+func trunk() *resource.Type {
+	return (&rest.Object{
+		Service: cloud.Network, Label: "trunk", Path: "trunks", One: "trunk", Many: "trunks",
+		Named: true, Marker: "description", Ready: built,
+		Fields: rest.Fields{
+			"port":      {Name: "port_id", Kind: cloud.KindPort},
+			"sub_ports": {Local: true, Fields: subPortFields(), Apply: applySubPorts},
+		},
+		Prepare: func(ctx context.Context, r *resource.Instance, body *value.Map) error {
+			if r.ID != "" {
+				return nil
+			}
+			wanted, err := wantedSubPorts(ctx, r)
+			body.Set("sub_ports", wanted)
+			return err
+		},
+		Blockers: func(ctx context.Context, r *resource.Instance, id string) ([]rest.Blocker, error) {
+			trunk, err := show(ctx, r, "trunk", id)
+			if err != nil {
+				return nil, err
+			}
+			return PortBlockers(ctx, r, "id", trunk.String("port_id"))
+		},
+		Clashes: func(*resource.Instance) bool { return true }, // the parent port cannot change
+	}).Type(resource.Type{
+		Name:        typePrefix + "Trunk",
+		Description: "Carries several networks to a server over one port, each under a VLAN tag.",
+		Properties: resource.Schema{
+			"name":           nameProperty(),
+			"description":    {Kind: resource.String, Updatable: true, Description: "What it is for."},
+			"admin_state_up": {Kind: resource.Boolean, Updatable: true, Description: "False locks its subports against changes from outside the stack."},
+			"port":           {Kind: resource.String, Required: true, Immutable: true, Constraints: rest.Is("neutron.port"), Description: "The name or id of the parent port."},
+			"sub_ports": {
+				Kind: resource.List, Updatable: true, Description: "The ports that it carries.",
+				Items: &resource.Property{Kind: resource.Map, Fields: resource.Schema{
+					"port":              {Kind: resource.String, Required: true, Constraints: rest.Is("neutron.port"), Description: "The name or id of the port."},
+					"segmentation_type": {Kind: resource.String, Required: true, Constraints: rest.OneOf("vlan"), Description: "How its frames are tagged."},
+					"segmentation_id":   {Kind: resource.Integer, Required: true, Constraints: rest.Between(1, 4094), Description: "The tag that the server sees."},
+				}},
+			},
+		},
+		Attributes: resource.Attributes{"port_id": {Kind: resource.String, Description: "The id of the parent port."}},
+		Before:     beforeParentUsers,
+	})
+}
+
+func wantedSubPorts(ctx context.Context, r *resource.Instance) ([]any, error) {
+	wire, err := rest.Field{Fields: subPortFields()}.Wire(ctx, r, r.Props.List("sub_ports"))
+	wanted, _ := wire.([]any)
+	return wanted, err
+}
+
+func applySubPorts(ctx context.Context, r *resource.Instance, doc resource.Props) error {
+	wanted, err := wantedSubPorts(ctx, r)
+	if err != nil {
+		return err
+	}
+	without := func(these, those []any) []any {
+		return slices.DeleteFunc(slices.Clone(these), func(a any) bool {
+			return slices.ContainsFunc(those, func(b any) bool { return value.Equal(a, b) })
+		})
+	}
+	stale, missing := without(doc.List("sub_ports"), wanted), without(wanted, doc.List("sub_ports"))
+	// A disabled trunk refuses changes to its subports, so it is enabled for as long as they take.
+	changing, enabled := len(stale)+len(missing) > 0, doc.Bool("admin_state_up")
+	disable := r.Props.Get("admin_state_up") == false && (changing || enabled)
+	for _, step := range []struct {
+		needed bool
+		action string
+		body   *value.Map
+	}{
+		{changing && !enabled, "", value.MapOf("trunk", value.MapOf("admin_state_up", true))},
+		{len(stale) > 0, "/remove_subports", value.MapOf("sub_ports", stale)},
+		{len(missing) > 0, "/add_subports", value.MapOf("sub_ports", missing)},
+		{disable, "", value.MapOf("trunk", value.MapOf("admin_state_up", false))},
+	} {
+		if step.needed {
+			// A removal that is repeated after a lost reply finds its subports gone.
+			if err := call(ctx, r, http.MethodPut, at("trunks", r.ID)+step.action, step.body); err != nil && (step.action != "/remove_subports" || !cloud.IsNotFound(err)) {
+				return err
+			}
+		}
+	}
+	doc.Values.Set("sub_ports", wanted)
+	return nil
+}

@@ -1,0 +1,39 @@
+package octavia
+
+import (
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+func healthMonitor() *resource.Type {
+	// Null brings back Octavia's own default.
+	preset := rest.Field{Encode: rest.OmitEmpty, Unset: rest.Null, Shared: true}
+	return object("healthmonitor", rest.Object{
+		Label: "health monitor", Marker: "name", Clashes: rest.SameIn("pool"),
+		Fields: rest.Fields{
+			"pool":           {Name: "pool_id", Kind: cloud.KindPool},
+			"tenant_id":      {Name: "project_id", Encode: rest.OmitEmpty},
+			"expected_codes": preset, "http_method": preset, "url_path": preset,
+		},
+	}).Type(resource.Type{
+		Name:        "OS::Octavia::HealthMonitor",
+		Description: "Checks the members of a pool, so that those which fail get no traffic.",
+		Properties: resource.Schema{
+			"admin_state_up": adminStateProperty(),
+			"pool":           {Kind: resource.String, Required: true, Constraints: rest.Is("octavia.pool"), Description: "The name or id of the pool."},
+			"type":           {Kind: resource.String, Required: true, Constraints: rest.OneOf("PING", "TCP", "HTTP", "HTTPS", "UDP-CONNECT"), Description: "The kind of check."},
+			"delay":          {Kind: resource.Integer, Required: true, Updatable: true, Constraints: rest.AtLeast(0), Description: "The seconds between checks."},
+			"timeout":        {Kind: resource.Integer, Required: true, Updatable: true, Constraints: rest.AtLeast(0), Description: "The seconds that a check may take."},
+			"max_retries":    {Kind: resource.Integer, Required: true, Updatable: true, Constraints: rest.Between(1, 10), Description: "The checks that a member must pass to count as online."},
+			"expected_codes": {Kind: resource.String, Updatable: true, Description: "The HTTP statuses that pass: 200, or 200,202, or 200-204."},
+			"url_path":       {Kind: resource.String, Updatable: true, Description: "The path that an HTTP check asks for."},
+			"tenant_id":      {Kind: resource.String, Description: "The id of the project that will own it."},
+			"http_method": {
+				Kind: resource.String, Updatable: true, Description: "The method of an HTTP check.",
+				Constraints: rest.OneOf("GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "CONNECT", "PATCH"),
+			},
+		},
+		Attributes: resource.Attributes{"pools": {Kind: resource.List, Description: "The monitor's pool, as a list of maps with an id."}},
+	})
+}

@@ -1,0 +1,51 @@
+package octavia
+
+import (
+	"context"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+func loadBalancer() *resource.Type {
+	return object("loadbalancer", rest.Object{
+		Label: "load balancer", Named: true, Marker: "description", Blockers: children,
+		Fields: rest.Fields{
+			"vip_subnet":        {Name: "vip_subnet_id", Kind: cloud.KindSubnet},
+			"tenant_id":         {Name: "project_id", Kind: cloud.KindProject},
+			"flavor":            {Name: "flavor_id", Kind: cloud.KindOctaviaFlavor},
+			"provider":          {Encode: rest.OmitEmpty},
+			"availability_zone": {Encode: rest.OmitEmpty},
+		},
+	}).Type(resource.Type{
+		Name:        "OS::Octavia::LoadBalancer",
+		Description: "A virtual address whose traffic is spread over the members of pools.",
+		Properties: rest.Join(namedSchema(), resource.Schema{
+			"vip_subnet":        {Kind: resource.String, Required: true, Constraints: rest.Is("neutron.subnet"), Description: "The name or id of the subnet of its address."},
+			"vip_address":       {Kind: resource.String, Constraints: rest.Is("ip_addr"), Description: "The address to take."},
+			"provider":          {Kind: resource.String, Description: "The driver that implements it."},
+			"tenant_id":         {Kind: resource.String, Constraints: rest.Is("keystone.project"), Description: "The project that will own it. Only an admin may name another."},
+			"flavor":            {Kind: resource.String, Constraints: rest.Is("octavia.flavor"), Description: "The name or id of its flavor."},
+			"availability_zone": {Kind: resource.String, Description: "The availability zone to run in."},
+		}),
+		Attributes: resource.Attributes{
+			"vip_address":   {Kind: resource.String, Description: "The balancer's address."},
+			"vip_port_id":   {Kind: resource.String, Description: "The id of the port that holds that address."},
+			"vip_subnet_id": {Kind: resource.String, Description: "The id of its subnet."},
+			"flavor_id":     {Kind: resource.String, Description: "The id of its flavor."},
+			"pools":         {Kind: resource.List, Live: true, Description: "Its pools, each as a map with an id."},
+		},
+	})
+}
+
+func children(ctx context.Context, r *resource.Instance, id string) ([]rest.Blocker, error) {
+	balancer, err := show(ctx, r, "loadbalancer", id)
+	var blockers []rest.Blocker
+	for _, kind := range []string{"listener", "pool"} {
+		for _, child := range balancer.Maps(kind + "s") {
+			blockers = append(blockers, rest.Blocker{Text: kind + " " + child.String("id")})
+		}
+	}
+	return blockers, err
+}

@@ -1,0 +1,38 @@
+package octavia
+
+import (
+	"context"
+	"net/url"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+func poolMember() *resource.Type {
+	return object("member", rest.Object{
+		Label: "pool member", Marker: "name", Clashes: rest.SameIn("pool", "address", "protocol_port"),
+		Parent: func(ctx context.Context, r *resource.Instance) (string, error) {
+			id, err := rest.ID(ctx, r, cloud.KindPool, r.Props.String("pool"))
+			return "lbaas/pools/" + url.PathEscape(id), err
+		},
+		Fields: rest.Fields{
+			"pool":   {Local: true, Kind: cloud.KindPool},
+			"subnet": {Name: "subnet_id", Kind: cloud.KindSubnet},
+		},
+	}).Type(resource.Type{
+		Name:        "OS::Octavia::PoolMember",
+		Description: "An address and port that gets a share of a pool's traffic.",
+		Properties: resource.Schema{
+			"admin_state_up":  adminStateProperty(),
+			"pool":            {Kind: resource.String, Required: true, Constraints: rest.Is("octavia.pool"), Description: "The name or id of its pool."},
+			"address":         {Kind: resource.String, Required: true, Constraints: rest.Is("ip_addr"), Description: "Its IP address."},
+			"protocol_port":   {Kind: resource.Integer, Required: true, Constraints: rest.Between(1, 65535), Description: "The port that it serves on."},
+			"monitor_address": {Kind: resource.String, Constraints: rest.Is("ip_addr"), Description: "Another address for health checks."},
+			"monitor_port":    {Kind: resource.Integer, Constraints: rest.Between(1, 65535), Description: "Another port for health checks."},
+			"weight":          {Kind: resource.Integer, Updatable: true, Default: 1, Constraints: rest.Between(0, 256), Description: "Its share of new connections; 0 drains it."},
+			"subnet":          {Kind: resource.String, Constraints: rest.Is("neutron.subnet"), Description: "The subnet on which the balancer reaches it."},
+			"tags":            {Kind: resource.List, Updatable: true, Description: "Its tags."},
+		},
+	})
+}
