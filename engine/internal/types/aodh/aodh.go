@@ -55,7 +55,7 @@ func (a alarm) Type(t resource.Type) *resource.Type {
 		}
 		t.Properties[state+"_queues"] = resource.Property{
 			Kind: resource.List, Updatable: true, Default: []any{}, Refused: "Kiln does not work with Zaqar",
-			Items:       &resource.Property{Kind: resource.String, Constraints: rest.Is("zaqar.queue")},
+			Items:       &resource.Property{Kind: resource.String},
 			Description: "The Zaqar queues to post to when the alarm " + when + ".",
 		}
 		o.Fields[state+"_actions"] = rest.Field{Encode: actionURLs}
