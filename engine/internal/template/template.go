@@ -121,6 +121,10 @@ func textOr(v any, fallback string) string {
 // readVersion reports whether the rest is worth reading. Under a wrong
 // version it is, and is read as the newest.
 func (p *parser) readVersion() bool {
+	if p.root.Value == nil {
+		p.fail(kindBadRequest, p.root.Pos(), nil, "the template is empty")
+		return false
+	}
 	if p.root.Map() == nil {
 		p.fail(kindBadRequest, p.root.Pos(), nil, "a template must be a map, not %s", value.Kind(p.root.Value))
 		return false

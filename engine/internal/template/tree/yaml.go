@@ -1,9 +1,6 @@
 package tree
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -31,52 +28,12 @@ type yamlReader struct {
 }
 
 func (b *builder) readYAML(text string) (part, error) {
-	loader, err := yaml.NewLoader(strings.NewReader(text))
-	if err != nil {
-		return part{}, b.syntaxError(text, err)
-	}
-	var document, second yaml.Node
-	if err := loader.Load(&document); errors.Is(err, io.EOF) {
-		return part{spot: spot{at: mark{1, 1}}}, nil
-	} else if err != nil {
-		return part{}, b.syntaxError(text, err)
-	}
-	if err := loader.Load(&second); err == nil {
-		return part{}, b.fail(markOf(&second), "a second YAML document starts here; a file may hold only one")
-	} else if !errors.Is(err, io.EOF) {
-		return part{}, b.syntaxError(text, err)
+	root, err := b.compose(text)
+	if err != nil || root == nil {
+		return part{spot: spot{at: mark{1, 1}}}, err
 	}
 	r := yamlReader{builder: b, anchors: map[*yaml.Node]anchored{}}
-	return r.value(document.Content[0], 0)
-}
-
-func (b *builder) syntaxError(text string, err error) error {
-	failure, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return b.fail(mark{}, "not valid YAML or JSON: %v", err)
-	}
-	at := mark{int32(failure.Mark.Line), int32(max(failure.Mark.Column, 1))}
-	message := failure.Message
-	switch line := lineOf(text, failure.Mark.Line); {
-	case strings.Contains(message, "max depth"):
-		return b.checkLimits(at, MaxDepth+1)
-	case strings.ContainsRune(text, 0):
-		message = "it holds NUL bytes, as UTF-16 does; save it as UTF-8"
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		message = "this line is indented with a tab, and YAML allows only spaces"
-	case failure.ContextMsg != "" && failure.ContextMark.Line > 0:
-		message += fmt.Sprintf(", %s that starts on line %d", failure.ContextMsg, failure.ContextMark.Line)
-	}
-	return b.fail(at, "not valid YAML or JSON: %s", message)
-}
-
-func lineOf(text string, number int) string {
-	for line := range strings.Lines(text) {
-		if number--; number == 0 {
-			return line
-		}
-	}
-	return ""
+	return r.value(root, 0)
 }
 
 func markOf(n *yaml.Node) mark { return mark{int32(n.Line), int32(n.Column)} }
