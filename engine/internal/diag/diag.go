@@ -43,7 +43,7 @@ type Diagnostic struct {
 }
 
 func (d Diagnostic) Error() string {
-	parts := []string{d.Pos.String(), d.Path, d.Message}
+	parts := []string{d.String(), d.Path, d.Message}
 	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 	if d.Suggestion != "" {
 		text += fmt.Sprintf(" (did you mean %q?)", d.Suggestion)

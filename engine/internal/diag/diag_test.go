@@ -31,7 +31,7 @@ func TestLongListIsCut(t *testing.T) {
 
 func TestNearest(t *testing.T) {
 	names := []string{"length", "flavor", "image", "OS::Nova::Server"}
-	for name, want := range map[string]string{"lenght": "length", "flavour": "flavor", "Image": "image", "os::nova::sever": "OS::Nova::Server", "network": "", "": ""} {
+	for name, want := range map[string]string{"elngth": "length", "flavour": "flavor", "Image": "image", "os::nova::sever": "OS::Nova::Server", "network": "", "": ""} {
 		if got := Nearest(name, names); got != want {
 			t.Errorf("Nearest(%q) = %q, want %q", name, got, want)
 		}

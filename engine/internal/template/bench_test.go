@@ -58,7 +58,7 @@ func BenchmarkBindMember(b *testing.B) {
 	in := Inputs{Parameters: value.MapOf("flavor", "large")}
 	b.ReportAllocs()
 	for b.Loop() {
-		Bind(parsed, in)
+		_, _ = Bind(parsed, in)
 	}
 }
 
@@ -67,7 +67,7 @@ func BenchmarkRunaway(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				validate(newest+functionFixture+expression, Inputs{})
+				_, _ = validate(newest+functionFixture+expression, Inputs{})
 			}
 		})
 	}
@@ -108,7 +108,7 @@ func FuzzTemplate(f *testing.F) {
 		}
 		s.ShownParameters()
 		s.DescribeParameters()
-		parsed.UnusedParameters()
+		_ = parsed.UnusedParameters()
 		parsed.FileRefs()
 	})
 }

@@ -11,7 +11,7 @@ import (
 func TestEnvironmentRefusals(t *testing.T) {
 	for _, c := range [][3]string{
 		{"- a", kindBadRequest, "must be a map"},
-		{"paramters: {}", kindBadRequest, `e:1:1: unknown key "paramters" (did you mean "parameters"?)`},
+		{"parametres: {}", kindBadRequest, `e:1:1: unknown key "parametres" (did you mean "parameters"?)`},
 		{"parameters:", kindBadRequest, "is empty"},
 		{"event_sinks: [{type: zaqar-queue}]", kindBadRequest, "event_sinks is not supported"},
 		{"resource_registry: {A: 5}", kindBadRequest, "not a number"},

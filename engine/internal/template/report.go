@@ -81,24 +81,26 @@ type report struct {
 	errors, warnings int
 }
 
-// add returns the diagnostic as it is stored, for the caller to complete at once.
-func (r *report) add(d diag.Diagnostic) *diag.Diagnostic {
+// filed is a diagnostic in a report. Its caller may complete it before adding another.
+type filed diag.Diagnostic
+
+func (r *report) add(d diag.Diagnostic) *filed {
 	count := &r.errors
 	if d.Warning {
 		count = &r.warnings
 	}
 	if *count++; *count > mostProblems {
-		return &d
+		return (*filed)(&d)
 	}
 	r.list = append(r.list, d)
-	return &r.list[len(r.list)-1]
+	return (*filed)(&r.list[len(r.list)-1])
 }
 
-func (r *report) fail(kind string, pos diag.Pos, where *trail, format string, args ...any) *diag.Diagnostic {
+func (r *report) fail(kind string, pos diag.Pos, where *trail, format string, args ...any) *filed {
 	return r.add(diag.Diagnostic{Pos: pos, Kind: kind, Path: where.String(), Message: fmt.Sprintf(format, args...)})
 }
 
-func (r *report) warn(pos diag.Pos, where *trail, format string, args ...any) *diag.Diagnostic {
+func (r *report) warn(pos diag.Pos, where *trail, format string, args ...any) *filed {
 	return r.add(diag.Diagnostic{Pos: pos, Warning: true, Path: where.String(), Message: fmt.Sprintf(format, args...)})
 }
 
