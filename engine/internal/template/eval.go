@@ -90,13 +90,15 @@ func (s *Stack) Eval(e Expr, scope Scope) (any, error) {
 // Check is Eval for validation. A call that fails gives Unknown, and a
 // diagnostic unless Bind has reported it. That is a warning where Heat would
 // accept the template: outside properties, and under AllowMissing. To produce
-// too much data is always an error, and ends the checking of this stack.
+// too much data is always an error, after which the stack's other expressions give Unknown.
 func (s *Stack) Check(e Expr, scope Scope) (any, diag.List) {
 	if c, ok := e.(constant); ok {
 		return c.value, nil
 	}
 	if s.overspent.Load() > checkBudget {
-		return value.Unknown{}, nil
+		earlier, _ := s.costly.Load(e)
+		problems, _ := earlier.(diag.List)
+		return value.Unknown{}, slices.Clone(problems)
 	}
 	ev := s.evaluator(scope)
 	v := ev.result(e)
@@ -115,8 +117,11 @@ func (s *Stack) Check(e Expr, scope Scope) (any, diag.List) {
 			r.add(d)
 		}
 	}
-	if cost > 0 && s.overspent.Add(int64(cost)) > checkBudget && r.errors == 0 {
-		r.add(ev.last.diagnose(errTooMuch))
+	if _, charged := s.costly.Load(e); cost > 0 && !charged {
+		if s.overspent.Add(int64(cost)) > checkBudget && r.errors == 0 {
+			r.add(ev.last.diagnose(errTooMuch))
+		}
+		s.costly.Store(e, slices.Clone(r.list))
 	}
 	return v, r.list
 }

@@ -226,8 +226,10 @@ func runaways() map[string]string {
 
 func TestRunawaysAreRefusedEvenInOutputs(t *testing.T) {
 	for name, expression := range runaways() {
-		_, problems := validate(newest+functionFixture+expression, Inputs{AllowMissing: true})
+		s, problems := validate(newest+functionFixture+expression, Inputs{AllowMissing: true})
 		wantError(t, name, problems.Err(), "the limit is 32 MiB")
+		_, problems = s.Check(s.Output("o").Value, Unbuilt{})
+		wantError(t, name+" again", problems.Err(), "the limit is 32 MiB")
 	}
 }
 

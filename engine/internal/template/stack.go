@@ -2,6 +2,7 @@ package template
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/kiln-project/kiln/engine/internal/diag"
@@ -39,6 +40,9 @@ type Stack struct {
 	truths      map[string]truth
 	// overspent is what Check has used of checkBudget.
 	overspent atomic.Int64
+	// costly maps each Expr that has added to overspent to its diag.List, so
+	// that to check it again neither costs twice nor loses the refusal.
+	costly sync.Map
 	// suggestions counts the searches for a near name, which are slow.
 	suggestions atomic.Int64
 }
