@@ -2,7 +2,6 @@ package resource
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/kiln-project/kiln/engine/internal/template"
@@ -110,8 +109,8 @@ type Host interface {
 	// StackProject returns the project for this root stack's users. The first
 	// use makes it, and it is deleted with the stack.
 	StackProject(ctx context.Context) (string, error)
-	// HTTP returns the client for URLs that users name. It refuses what the operator has not allowed.
-	HTTP() *http.Client
+	// Fetch reads a URL that a user has named. It refuses what the operator has not allowed.
+	Fetch(ctx context.Context, url string) ([]byte, error)
 	// Records reaches the project's rows that live outside any one resource.
 	Records() Records
 

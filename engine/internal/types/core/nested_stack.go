@@ -2,11 +2,7 @@ package core
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -58,11 +54,11 @@ func nestedChild(ctx context.Context, r *resource.Instance) (resource.Child, err
 		return child, nil
 	}
 	if !sent {
-		body, err := download(ctx, r.HTTP(), address)
+		body, err := r.Fetch(ctx, address)
 		if err != nil && secret {
 			return child, resource.Invalid("TemplateURL", "could not fetch the template at %s", value.Masked)
 		} else if err != nil {
-			return child, resource.Invalid("TemplateURL", "could not fetch the template: %v", err)
+			return child, resource.Invalid("TemplateURL", "the template is not among the request's files, and %v", err)
 		}
 		text = string(body)
 	}
@@ -75,26 +71,6 @@ func nestedChild(ctx context.Context, r *resource.Instance) (resource.Child, err
 		child.File = fmt.Sprintf("TemplateURL of %s", r.Name)
 	}
 	return child, nil
-}
-
-// download returns the body at an address. Its errors leave the address out.
-func download(ctx context.Context, client *http.Client, address string) ([]byte, error) {
-	const limit = 16 << 20
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
-		return nil, errors.New("it is neither among the request's files nor an http or https URL")
-	}
-	reply, err := client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failure.Err
-	} else if err != nil {
-		return nil, err
-	}
-	defer reply.Body.Close()
-	if reply.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
-	}
-	return io.ReadAll(http.MaxBytesReader(nil, reply.Body, limit))
 }
 
 // entries returns a map's entries; those of a secret map are each secret.

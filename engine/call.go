@@ -1,0 +1,197 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/store"
+)
+
+// typeCall is one call into a type that may change its resource. It works on
+// snapshots, without the lock, and absorb takes in the result.
+type typeCall struct {
+	*resource.Instance
+	o      *owner
+	stack  *stack
+	before recorded
+	def    *definition
+
+	started bool
+	// pollNow asks for the completion check as soon as the start's result is saved.
+	pollNow bool
+	nested  *nestedMove
+}
+
+// newCall needs the lock. It returns nil if it had to drop the owner.
+func (o *owner) newCall(r *row) *typeCall {
+	// A delete goes by the rows alone, and spares the parsing of a template.
+	if r.Step.Kind != stepDelete && r.Step.Kind != stepRetain {
+		if _, err := o.definition(o.ctx, r.stack); err != nil {
+			o.drop(err)
+			return nil
+		}
+	}
+	c := &typeCall{o: o, stack: r.stack, before: r.recorded, def: r.stack.def, started: r.Step.Started}
+	c.Instance = o.instance(r.stack, o.stackInfo(r.stack, c.def), &c.before)
+	c.Host.(*host).watcher = r
+	if r.task == nil {
+		return c
+	}
+	s := &c.before.Step
+	c.Started, c.Progress.Values, c.Resumed = s.Since.Time(), s.Progress.Map, r.task.resumed
+	switch s.Kind {
+	case stepUpdate:
+		if c.Old = c.Props; s.Observed.Map != nil {
+			c.Old.Values = s.Observed.Map
+		}
+		setShape(c.Instance, s.Wanted)
+	case stepRelease:
+		c.Next.Values = s.Wanted.Props.Map
+	case stepDelete:
+		c.Snapshot = r.DeletionPolicy == "Snapshot" && r.Current
+	}
+	return c
+}
+
+// perform makes the calls that are due in a step.
+func (c *typeCall) perform(ctx context.Context) (resource.Wait, error) {
+	kind := c.before.Step.Kind
+	action := kind.of(c.Type)
+	if !c.started {
+		if err := c.start(ctx, kind, action); err != nil {
+			return resource.Done, err
+		}
+		c.started = true
+		if c.Effects.Child != nil || action.Start != nil && action.Poll != nil && c.Type.Service != "" {
+			c.pollNow = true
+			return resource.Again, nil
+		}
+	}
+	if action.Poll != nil {
+		wait, err := action.Poll(ctx, c.Instance)
+		if wait.Pending = wait.Pending || c.Effects.Child != nil; err != nil || wait.Pending {
+			return wait, err
+		}
+	}
+	return resource.Done, c.complete(ctx, kind)
+}
+
+func (c *typeCall) start(ctx context.Context, kind stepKind, action resource.Action) error {
+	if kind == stepDelete || kind == stepCreate && c.ID == "" {
+		if err := c.search(ctx, kind == stepDelete); err != nil {
+			return err
+		}
+	}
+	if action.Start != nil {
+		return action.Start(ctx, c.Instance)
+	}
+	if !c.before.Step.ApplyChild || c.Type.Child == nil {
+		return nil
+	}
+	child, err := c.providerType().Child(ctx, c.Instance)
+	c.SetChild(child)
+	return err
+}
+
+// providerType returns the type with its schema, which only the definition has for a provider resource.
+func (c *typeCall) providerType() *resource.Type {
+	if node, ok := c.def.index[c.Name]; ok && c.before.Impl == "" && c.def.types[node] != nil {
+		return c.def.types[node]
+	}
+	return c.Type
+}
+
+func (c *typeCall) complete(ctx context.Context, kind stepKind) error {
+	if kind == stepCreate || kind == stepDelete {
+		if err := c.search(ctx, true); err != nil {
+			return err
+		}
+	}
+	changed := kind != stepDelete && kind != stepRetain && kind != stepRelease && kind != stepBackground
+	if !changed || c.Type.Read == nil || c.Effects.Attributes != nil {
+		return nil
+	}
+	// The action has succeeded whatever comes of this: attributes that are not saved are read when used.
+	attributes, err := c.Type.Read(ctx, c.Instance)
+	if err == nil {
+		c.SetAttributes(attributes)
+	} else {
+		c.before.Attributes.Map = nil
+	}
+	return nil
+}
+
+// search looks for what an interrupted create made. It takes the first object
+// as the resource's own if it has none, and can remove the others.
+func (c *typeCall) search(ctx context.Context, removeExtras bool) error {
+	if !c.before.Interrupted || c.Type.Find == nil {
+		return nil
+	}
+	ids, err := c.Type.Find(ctx, c.Instance)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	if c.ID == "" && !c.started {
+		c.ID = ids[0]
+	}
+	if !removeExtras || c.Type.Remove == nil {
+		return nil
+	}
+	var errs []error
+	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return id == c.ID }) {
+		errs = append(errs, cloud.IgnoreNotFound(c.Type.Remove(ctx, c.Instance, id)))
+	}
+	return errors.Join(errs...)
+}
+
+// prepareChild compiles the definition that the call asked for.
+func (c *typeCall) prepareChild() error {
+	child := c.Effects.Child
+	if child == nil {
+		return nil
+	}
+	parent, err := locked(&c.o.tree, func() (*definition, error) { return c.o.definition(c.o.ctx, c.stack) })
+	if err != nil {
+		return err
+	}
+	def := parent.Resource(c.Name)
+	if def == nil { // a later update has dropped the resource
+		def = &template.Definition{Resource: &template.Resource{Name: c.Name, Type: c.before.Declared}}
+	}
+	s := &c.before.shape
+	if c.before.Step.Kind == stepUpdate {
+		s = c.before.Step.Wanted
+	}
+	site := c.o.nestingSite(c.stack, parent, def, s, &c.before, c.Token)
+	in, err := site.inputs(*child)
+	if err == nil {
+		c.nested, err = site.move(in, *child)
+	}
+	return err
+}
+
+// absorb records what a call changed and asked for, apart from a step's progress. It needs the lock.
+func (o *owner) absorb(r *row, c *typeCall) {
+	attributes := c.Effects.Attributes
+	if attributes == nil {
+		attributes = c.before.Attributes.Map
+	}
+	if r.ChildID == "" && c.ID != r.PhysicalID {
+		r.PhysicalID = c.ID
+		o.saveRow(r)
+	}
+	if c.Data.Values != r.Data.Map || attributes != r.Attributes.Map {
+		r.Data.Map, r.Attributes.Map = c.Data.Values, attributes
+		o.saveRow(r)
+	}
+	if at := c.Effects.Timer; at != nil {
+		o.setTimer(r, store.TimeOf(*at))
+	}
+	for _, reason := range c.Effects.Events {
+		o.rowEvent(r, r.State, r.scrub(reason))
+	}
+}

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kiln-project/kiln/store"
+)
+
+// command is a request to change something under a root stack, which only the
+// root's owner may carry out. It is plain data, so that it can wait in an inbox.
+type command interface {
+	// apply runs without the lock. What it returns is the command's answer.
+	apply(ctx context.Context, o *owner, st *stack) (string, error)
+}
+
+// send has a command carried out on a stack, and returns once its effects are on disk.
+func (e *Engine) send(ctx context.Context, target *Stack, c command) (string, error) {
+	if target.DeletedAt != 0 {
+		return "", noSuchStack(target.Name)
+	}
+	o, err := e.acquire(ctx, target.RootID)
+	if errors.Is(err, store.ErrNotFound) {
+		return "", noSuchStack(target.Name)
+	} else if err != nil {
+		return "", err
+	}
+	defer e.release(o)
+	return o.execute(target.ID, c)
+}
+
+func (o *owner) execute(stackID string, c command) (string, error) {
+	var st *stack
+	err := o.try(func() error {
+		if st = o.stacks[stackID]; st == nil || st.DeletedAt != 0 {
+			return noSuchStack(stackID)
+		}
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	// A caller who hangs up does not undo half a command.
+	answer, err := c.apply(o.ctx, o, st)
+	if syncErr := o.sync(); syncErr != nil {
+		return "", syncErr
+	}
+	return answer, err
+}
+
+// admit checks that an operation may start on a stack. It needs the lock.
+func (o *owner) admit(st *stack, takesOver bool) error {
+	if st.DeletedAt != 0 {
+		return noSuchStack(st.Name)
+	}
+	if st.busy() && (!takesOver || st.Op.Driven) {
+		return inProgress(st)
+	}
+	if parent := o.stacks[st.ParentID]; o.busyAbove(parent) {
+		return inProgress(o.stacks[o.rootID])
+	}
+	if r := o.parentRow(st); r != nil && r.task != nil {
+		return inProgress(st)
+	}
+	o.touch(o.stacks[st.ParentID])
+	return nil
+}

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// Create checks a request, and starts building its stack in the caller's project.
+func (e *Engine) Create(ctx context.Context, caller identity.Caller, req Request) (*Stack, error) {
+	c, err := e.checkCreate(ctx, caller, &req, uuid.NewString())
+	if err != nil {
+		return nil, err
+	}
+	return e.establish(ctx, caller, c, func(o *owner, st *stack) error {
+		o.move(st, store.Create, c.def, c.settings, operation{Token: req.Token, DeleteOnFailure: req.DeleteOnFailure})
+		return nil
+	})
+}
+
+// checkCreate reports a bad template before a taken name.
+func (e *Engine) checkCreate(ctx context.Context, caller identity.Caller, req *Request, id string) (*checked, error) {
+	if err := checkName(req.Name); err != nil {
+		return nil, err
+	}
+	req.Patch = false
+	c, err := e.checkRequest(ctx, e.config.Identity.Session(caller), req, label{req.Name, id, caller.ProjectID}, nil, settings{})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := e.store.StackByName(ctx, caller.ProjectID, req.Name); err == nil {
+		return nil, nameTaken(req.Name)
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	count, err := e.store.CountLiveRoots(ctx, caller.ProjectID)
+	if err == nil && count >= e.config.MaxStacks {
+		err = refuse(KindLimit, "a project may have at most %d stacks", e.config.MaxStacks)
+	}
+	return c, err
+}
+
+// establish stores a new root stack together with what start, which runs under the lock, does to it.
+func (e *Engine) establish(ctx context.Context, caller identity.Caller, c *checked, start func(*owner, *stack) error) (*Stack, error) {
+	credential, err := e.config.Identity.Save(ctx, caller, identity.Credential{}, c.lasting)
+	if err != nil {
+		return nil, err
+	}
+	at := c.def.label
+	saved := Stack{ID: at.id, RootID: at.id, Name: at.name, Project: at.project, Username: caller.UserName, CreatedAt: store.Now()}
+	o, err := e.found(at.id, at.project, rootState{Credential: credential})
+	if err == nil {
+		defer e.release(o)
+		err = o.try(func() error {
+			st := &stack{Stack: saved, slots: map[string]*slot{}, whole: true}
+			o.stacks[st.ID], o.pending.root = st, true
+			if err := start(o, st); err != nil {
+				o.drop(err)
+				return err
+			}
+			saved = st.Stack
+			return nil
+		})
+	}
+	if err == nil {
+		err = o.sync()
+	}
+	if err == nil {
+		return &saved, nil
+	}
+	if e.releaseCredential(ctx, credential); errors.Is(err, store.ErrNameTaken) {
+		return nil, nameTaken(at.name)
+	}
+	return nil, err
+}
+
+// releaseCredential gives up a credential that no stack holds. Failing to leaves an unused trust, no more.
+func (e *Engine) releaseCredential(ctx context.Context, credential identity.Credential) {
+	if err := e.config.Identity.Release(context.WithoutCancel(ctx), credential); err != nil {
+		e.log.Warn("could not release a trust", "trust_id", credential.TrustID, "error", err)
+	}
+}

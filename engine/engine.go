@@ -1,0 +1,221 @@
+// Package engine carries out operations on stacks.
+//
+// Every change under a root stack passes through that root's one owner, which
+// holds the working state in memory, runs the steps that are ready on a shared
+// pool, and commits what they did in order. Reads see only committed state.
+//
+// It is one of the program's own parts, and is not offered for import.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/internal/fetch"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// Config holds an engine's parts and settings. Only Store and Identity are required.
+type Config struct {
+	Store    *store.Store
+	Identity identity.Provider
+	// Fetch reads URLs that templates name. The default reaches public addresses only.
+	Fetch *fetch.Client
+	Log   *slog.Logger
+	// PublicURL and CFNPublicURL are where guests reach Kiln, with no path.
+	PublicURL, CFNPublicURL string
+	// Environments are the operator's global environments, later ones winning,
+	// and Files the templates that they name.
+	Environments []File
+	Files        map[string]string
+	// HiddenTags keep a stack out of listings. Nil means data-processing-cluster.
+	HiddenTags []string
+	Limits
+}
+
+// File is a named text.
+type File struct{ Name, Text string }
+
+// Limits bound what users can ask for, and what is kept. A zero takes the default.
+type Limits struct {
+	// MaxResources bounds the resources under one root stack. Default 100,000.
+	MaxResources int
+	// MaxDepth bounds the nesting of stacks. Default 10.
+	MaxDepth int
+	// MaxStacks bounds a project's root stacks. Default 100,000.
+	MaxStacks int
+	// MaxEvents is how many events a root stack keeps, with those under it. Default 250,000.
+	MaxEvents int
+	// KeepDeleted is how long a deleted stack stays readable. Default 7 days.
+	KeepDeleted time.Duration
+	// Timeout bounds an operation on a stack that sets none. Default 1 hour.
+	Timeout time.Duration
+	// Workers bounds the steps that run at once. Default 256.
+	Workers int
+}
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		MaxResources: cmp.Or(l.MaxResources, 100_000),
+		MaxDepth:     cmp.Or(l.MaxDepth, 10),
+		MaxStacks:    cmp.Or(l.MaxStacks, 100_000),
+		MaxEvents:    cmp.Or(l.MaxEvents, 250_000),
+		KeepDeleted:  cmp.Or(l.KeepDeleted, 7*24*time.Hour),
+		Timeout:      cmp.Or(l.Timeout, time.Hour),
+		Workers:      cmp.Or(l.Workers, 256),
+	}
+}
+
+var discard = slog.New(slog.DiscardHandler)
+
+// Engine runs stacks. It is safe for concurrent use.
+type Engine struct {
+	config Config
+	store  *store.Store
+	log    *slog.Logger
+	signer *identity.Signer
+	*library
+	pool     *pool
+	watchers watchers
+	// timersChanged nudges the timer loop.
+	timersChanged chan struct{}
+
+	// background ends when the engine begins to close, and calls when it gives up waiting.
+	background, calls         context.Context
+	stopBackground, stopCalls context.CancelFunc
+	goroutines                sync.WaitGroup
+
+	mu     sync.Mutex // guards the fields below, and is taken before an owner's lock
+	owners map[string]*owner
+	closed bool
+}
+
+// New starts an engine, and resumes whatever operations its database holds open.
+func New(ctx context.Context, config Config) (*Engine, error) {
+	config.Limits = config.withDefaults()
+	config.Log = cmp.Or(config.Log, discard)
+	if config.HiddenTags == nil {
+		config.HiddenTags = []string{"data-processing-cluster"}
+	}
+	if config.Fetch == nil {
+		config.Fetch, _ = fetch.New(fetch.Config{}) // only a bad allow list is refused
+	}
+	global, err := globalEnvironment(config.Environments)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkCloud(ctx, config.Store, config.Identity.CloudID()); err != nil {
+		return nil, err
+	}
+	secret, err := config.Store.Secret(ctx, "signing")
+	if err != nil {
+		return nil, err
+	}
+	open, err := config.Store.OpenRoots(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		config: config, store: config.Store, log: config.Log, signer: identity.NewSigner(secret),
+		library: newLibrary(config.Store.Hash, global, config.Files), pool: newPool(config.Workers),
+		timersChanged: make(chan struct{}, 1), owners: map[string]*owner{},
+	}
+	e.background, e.stopBackground = context.WithCancel(context.Background())
+	e.calls, e.stopCalls = context.WithCancel(context.Background())
+	e.goroutines.Go(func() {
+		for _, rootID := range open {
+			e.resume(rootID)
+		}
+	})
+	e.goroutines.Go(e.fireTimers)
+	e.goroutines.Go(e.keepHouse)
+	return e, nil
+}
+
+func globalEnvironment(files []File) (*template.Environment, error) {
+	global := template.Builtin()
+	for _, file := range files {
+		env, problems := template.ParseEnvironment(file.Name, file.Text)
+		if err := problems.Err(); err != nil {
+			return nil, err
+		}
+		global = global.Patch(env, nil)
+	}
+	return global, nil
+}
+
+// checkCloud keeps a database with its cloud: against another, every recorded object would seem gone.
+func checkCloud(ctx context.Context, db *store.Store, cloudID string) error {
+	recorded, err := db.Setting(ctx, "cloud", []byte(cloudID))
+	if err == nil && string(recorded) != cloudID {
+		return fmt.Errorf("this database belongs to the cloud %q, not to %q: give --db another database", recorded, cloudID)
+	}
+	return err
+}
+
+// Signer returns what checks the keys and tokens that the engine hands to guests.
+func (e *Engine) Signer() *identity.Signer { return e.signer }
+
+// Limits returns the limits in force.
+func (e *Engine) Limits() Limits { return e.config.Limits }
+
+// Ping reports whether the engine can serve requests.
+func (e *Engine) Ping(ctx context.Context) error { return e.store.Ping(ctx) }
+
+// ActiveStacks counts the root stacks on which this engine is working.
+func (e *Engine) ActiveStacks() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.owners)
+}
+
+var errClosing = fmt.Errorf("%w: Kiln is shutting down", store.ErrUnavailable)
+
+// Close starts nothing new, lets calls to the cloud finish until ctx ends, and
+// saves their results. Unfinished operations go on at the next start. It leaves
+// the store open.
+func (e *Engine) Close(ctx context.Context) {
+	e.stopBackground()
+	e.mu.Lock()
+	e.closed = true
+	for _, o := range e.owners {
+		o.kick()
+	}
+	e.mu.Unlock()
+	defer context.AfterFunc(ctx, e.stopCalls)()
+	e.goroutines.Wait()
+	e.stopCalls()
+	e.pool.close()
+}
+
+// later runs f in the background after a delay, unless the engine closes first.
+func (e *Engine) later(delay time.Duration, f func()) {
+	e.goroutines.Go(func() {
+		select {
+		case <-time.After(delay):
+			f()
+		case <-e.background.Done():
+		}
+	})
+}
+
+// resume takes up a root's open operation, and keeps trying while the database is away.
+func (e *Engine) resume(rootID string) {
+	o, err := e.acquire(e.background, rootID)
+	switch {
+	case err == nil:
+		e.release(o)
+	case errors.Is(err, store.ErrNotFound), e.background.Err() != nil:
+	case errors.Is(err, store.ErrUnavailable):
+		e.later(time.Second, func() { e.resume(rootID) })
+	default:
+		e.log.Error("cannot resume a stack", "stack_id", rootID, "error", err)
+	}
+}

@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kiln-project/kiln/store"
+)
+
+var hookNames = []string{"pre-create", "post-create", "pre-update", "post-update", "pre-delete", "post-delete"}
+
+// wantsHook reports whether the environment sets a hook that the row has yet to pass.
+func (r *run) wantsHook(name string, row *row, hook string) bool {
+	if !slices.Contains(r.env.layered.Hooks(name), hook) {
+		return false
+	}
+	return row == nil || row.ClearedRun != r.stack.Run || !slices.Contains(row.Cleared, hook)
+}
+
+// pause holds a node at a hook until a signal clears it. Clients match on the events' words.
+func (r *run) pause(row *row, node int, hook string) {
+	if row.Hook != hook {
+		_, action, _ := strings.Cut(hook, "-")
+		row.Hook = hook
+		r.o.saveRow(row)
+		r.o.rowEvent(row, row.State, fmt.Sprintf("%s paused until Hook %s is cleared", strings.ToUpper(action), hook))
+	}
+	r.paused[row] = node
+	r.leave()
+}
+
+// clearHook lets a paused resource go on.
+func (o *owner) clearHook(st *stack, name, hook string) error {
+	if !slices.Contains(hookNames, hook) {
+		return refuse(KindBadHook, "%q is not a hook; the hooks are %s", hook, strings.Join(hookNames, ", "))
+	}
+	row := st.slots[name].find(func(r *row) bool { return r.Hook == hook })
+	if row == nil || st.run == nil {
+		return refuse(KindBadHook, "the resource %s is not paused at the hook %s", name, hook)
+	}
+	if row.ClearedRun != st.Run {
+		row.Cleared, row.ClearedRun = nil, st.Run
+	}
+	row.Hook, row.Cleared = "", append(slices.Clip(row.Cleared), hook)
+	o.saveRow(row)
+	o.rowEvent(row, row.State, fmt.Sprintf("Hook %s is cleared", hook))
+	if node, ok := st.run.paused[row]; ok {
+		delete(st.run.paused, row)
+		st.run.active++
+		st.run.advance(node)
+	}
+	return nil
+}
+
+// postHook returns the hook that follows what a row has just done.
+func postHook(row *row) string {
+	if row.Action == store.Update {
+		return "post-update"
+	}
+	return "post-create"
+}

@@ -1,0 +1,297 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// host is the engine as one resource's type sees it. It implements resource.Host.
+type host struct {
+	self  resource.Instance
+	tree  *tree
+	stack *stack
+	// row is a snapshot.
+	row *recorded
+	// watcher is the live row, in a call that may change it.
+	watcher *row
+	// fresh holds attributes that were read from the cloud for this instance.
+	fresh *value.Map
+	// planned finds siblings in a plan.
+	planned func(ref string) (*resource.Instance, error)
+}
+
+var errReadOnly = errors.New("this resource is only being read, and can change nothing")
+
+func (h *host) Cloud() *cloud.Session       { return h.tree.session() }
+func (h *host) Identity() identity.Provider { return h.tree.e.config.Identity }
+func (h *host) Signer() *identity.Signer    { return h.tree.e.signer }
+
+func (h *host) Fetch(ctx context.Context, url string) ([]byte, error) {
+	if h.tree.e.config.Fetch == nil {
+		return nil, errors.New("only a server fetches URLs")
+	}
+	return h.tree.e.config.Fetch.Get(ctx, url, h.Cloud())
+}
+
+func (h *host) Grant() identity.Grant {
+	return identity.Grant{ProjectID: h.self.Stack.ProjectID, StackID: h.self.Stack.ID, Resource: h.row.Name, RowID: h.row.Token}
+}
+
+func (h *host) Records() resource.Records {
+	return records{h.tree.e, h.tree.owner, h.self.Stack.ProjectID}
+}
+
+func (h *host) StackProject(ctx context.Context) (string, error) {
+	root, err := locked(h.tree, func() (rootState, error) {
+		root, err := h.tree.rootState(ctx)
+		if err != nil {
+			return rootState{}, err
+		}
+		return *root, nil
+	})
+	o := h.tree.owner
+	if err != nil || root.UserProject != "" || o == nil {
+		return root.UserProject, err
+	}
+	o.change(func() { o.root.WantsProject, o.pending.root = true, true })
+	if err := o.sync(); err != nil {
+		return "", err
+	}
+	id, err := h.Identity().EnsureStackProject(ctx, o.rootID)
+	if err == nil {
+		o.change(func() { o.root.UserProject, o.pending.root = id, true })
+	}
+	return id, err
+}
+
+func (h *host) Sibling(ctx context.Context, ref string) (*resource.Instance, error) {
+	if h.planned != nil {
+		return h.planned(ref)
+	}
+	name, err := h.siblingName(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	t := h.tree
+	return locked(t, func() (*resource.Instance, error) {
+		d, err := t.definition(ctx, h.stack)
+		if err != nil {
+			return nil, err
+		}
+		if r := h.stack.slots[name].current(); r != nil {
+			h.watch(r)
+		}
+		return t.member(ctx, h.stack, t.stackInfo(h.stack, d), d, name)
+	})
+}
+
+// watch has this resource's step woken by the next change in r. It needs the lock.
+func (h *host) watch(r *row) {
+	if h.watcher != nil && h.watcher.task != nil && r != h.watcher {
+		if r.watchers == nil {
+			r.watchers = map[*row]struct{}{}
+		}
+		r.watchers[h.watcher] = struct{}{}
+	}
+}
+
+// siblingName looks among the resource's own dependencies first, which nearly always hold the answer.
+func (h *host) siblingName(ctx context.Context, ref string) (string, error) {
+	t := h.tree
+	d, err := locked(t, func() (*definition, error) { return t.definition(ctx, h.stack) })
+	if err != nil {
+		return "", err
+	}
+	answers := func(name string) bool {
+		sibling, err := scope{ctx, t, h.stack, d}.host(name)
+		if err != nil || !sibling.row.Begun {
+			return false
+		}
+		if sibling.self.ID == ref {
+			return true
+		}
+		v, _ := sibling.Reference(ctx) // one that cannot say is not the one
+		return value.Equal(v, ref)
+	}
+	if def := d.Resource(h.row.Name); def != nil {
+		for _, name := range def.DependsOn {
+			if answers(name) {
+				return name, nil
+			}
+		}
+	}
+	if d.Resource(ref) != nil {
+		return ref, nil
+	}
+	for _, def := range d.Resources {
+		if def.Name != h.row.Name && answers(def.Name) {
+			return def.Name, nil
+		}
+	}
+	return "", resource.ErrNoSibling
+}
+
+// changeSibling runs f under the lock, on the sibling's current row, which is nil if it has none.
+func (h *host) changeSibling(ctx context.Context, ref string, f func(o *owner, name string, r *row) error) error {
+	o := h.tree.owner
+	if o == nil || h.watcher == nil {
+		return errReadOnly
+	}
+	name, err := h.siblingName(ctx, ref)
+	if err != nil {
+		return err
+	}
+	return o.try(func() error { return f(o, name, h.stack.slots[name].current()) })
+}
+
+func (h *host) SignalSibling(ctx context.Context, ref string, details any) (string, error) {
+	var target string
+	err := h.changeSibling(ctx, ref, func(_ *owner, name string, r *row) error {
+		if target = name; r == h.watcher {
+			return errors.New("a resource cannot signal itself")
+		}
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return h.tree.owner.signal(ctx, h.stack, target, details)
+}
+
+func (h *host) UpdateSibling(ctx context.Context, ref string, overrides *value.Map) (done bool, err error) {
+	err = h.changeSibling(ctx, ref, func(o *owner, name string, r *row) error {
+		if r == nil {
+			r = o.newRow(h.stack, name, newToken(), shape{Declared: h.stack.def.Resource(name).Type})
+		}
+		if all := merged(r.Overrides.Map, overrides); !value.Equal(all, r.Overrides.Map) {
+			r.Overrides.Map = all
+			o.saveRow(r)
+		}
+		props := merged(r.Props.Map, overrides)
+		switch {
+		case r.task != nil:
+		case !r.Begun || r.Action == store.Delete:
+			done = true // its create will find the overrides
+			return nil
+		case r.Status == store.Failed:
+			return errors.New(r.Reason)
+		case value.Equal(props, r.Props.Map):
+			done = true
+			return nil
+		default:
+			w := r.shape
+			w.Props.Map = props
+			o.beginStep(r, step{Kind: stepUpdate, Deadline: h.watcher.Step.Deadline, Wanted: &w, ApplyChild: true})
+		}
+		h.watch(r)
+		return nil
+	})
+	return done, err
+}
+
+func (h *host) ReplaceSibling(ctx context.Context, ref, reason string) error {
+	return h.changeSibling(ctx, ref, func(o *owner, _ string, r *row) error {
+		st := h.stack
+		if r == nil || r.task != nil || o.busyAbove(st) || st.Action == store.Suspend {
+			return resource.ErrBusy
+		}
+		o.markUnhealthy(r, reason)
+		o.move(st, store.Update, st.def, st.Spec.settings, operation{})
+		return nil
+	})
+}
+
+// busyAbove reports whether an operation is running on st or a stack above it.
+func (o *owner) busyAbove(st *stack) bool {
+	for ; st != nil; st = o.stacks[st.ParentID] {
+		if st.busy() {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *host) Nested(ctx context.Context) (resource.Nested, error) {
+	t := h.tree
+	return locked(t, func() (resource.Nested, error) {
+		child, err := t.stack(ctx, h.row.ChildID)
+		if child == nil {
+			return nil, err
+		}
+		d, err := t.definition(ctx, child)
+		if err != nil {
+			return nil, err
+		}
+		return &nestedStack{t, child, d, t.stackInfo(child, d), h}, nil
+	})
+}
+
+// nestedStack implements resource.Nested.
+type nestedStack struct {
+	tree   *tree
+	stack  *stack
+	def    *definition
+	info   *resource.Stack
+	parent *host
+}
+
+func (n *nestedStack) Stack() *resource.Stack { return n.info }
+
+func (n *nestedStack) Members(ctx context.Context) ([]*resource.Instance, error) {
+	return locked(n.tree, func() (members []*resource.Instance, err error) {
+		if err := n.tree.loadRows(ctx, n.stack); err != nil {
+			return nil, err
+		}
+		members = make([]*resource.Instance, len(n.def.Resources))
+		for i, def := range n.def.Resources {
+			if members[i], err = n.tree.member(ctx, n.stack, n.info, n.def, def.Name); err != nil {
+				return nil, err
+			}
+		}
+		return members, nil
+	})
+}
+
+func (n *nestedStack) Output(ctx context.Context, name string) (any, error) {
+	output := n.def.Output(name)
+	if output == nil {
+		return nil, resource.ErrNoAttribute
+	}
+	v, err := n.def.Eval(output.Value, scope{ctx, n.tree, n.stack, n.def})
+	if err != nil && !Unavailable(err) {
+		// Heat's acceptance suite matches this sentence.
+		return nil, fmt.Errorf("Error in %s output %s: %s", n.parent.row.Name, name, outputError(err))
+	}
+	return v, err
+}
+
+// outputError words the failure of a live stack's output, which alone carries no position.
+func outputError(err error) string {
+	if problems, ok := errors.AsType[diag.List](err); ok {
+		return problems[0].Message
+	}
+	return err.Error()
+}
+
+func (n *nestedStack) MarkUnhealthy(_ context.Context, member, reason string) error {
+	o := n.tree.owner
+	if o == nil || n.parent.watcher == nil {
+		return errReadOnly
+	}
+	return o.try(func() error {
+		r := n.stack.slots[member].current()
+		if r == nil || r.task != nil || n.stack.busy() {
+			return resource.ErrBusy
+		}
+		o.markUnhealthy(r, reason)
+		return nil
+	})
+}

@@ -1,0 +1,332 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/plan"
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/store"
+)
+
+// wanted is a resource's definition with its functions evaluated and its properties checked.
+type wanted struct {
+	shape
+	def *template.Definition
+	typ *resource.Type
+	// vague says that not even the names of the properties are known.
+	vague  bool
+	remote []resource.RemoteCheck
+}
+
+// evaluator computes an expression, and gathers what is wrong with it.
+type evaluator func(template.Expr) (any, diag.List)
+
+// resolve works out what a resource is wanted to be. instance presents the result to the type's own checks.
+func (e *Engine) resolve(d *definition, node int, overrides *value.Map, evaluate evaluator, instance func(*wanted) *resource.Instance) (*wanted, diag.List) {
+	def, typ := d.Resources[node], d.types[node]
+	w := &wanted{def: def, typ: typ, shape: shape{Declared: def.Type, DeletionPolicy: def.DeletionPolicy, ExternalID: def.ExternalID}}
+	if isBuiltin(typ.Name) {
+		w.Impl = typ.Name
+	}
+	var problems diag.List
+	section := func(name string, expr template.Expr) (*value.Map, bool) {
+		v, more := evaluate(expr)
+		problems = append(problems, more...)
+		m, known, err := asMap(v)
+		if err != nil {
+			problems = append(problems, locate(def, name, &resource.Problem{Message: err.Error()}))
+		}
+		return m, known && err == nil
+	}
+	coerce := func(name string, schema resource.Schema, given *value.Map, open bool) resource.Coerced {
+		coerced := schema.Coerce(given, open)
+		for _, problem := range coerced.Problems {
+			problems = append(problems, locate(def, name, problem))
+		}
+		return coerced
+	}
+
+	given, known := section("properties", def.Properties)
+	if w.vague = !known; known && def.ExternalID == "" {
+		coerced := coerce("properties", typ.Properties, merged(given, overrides), typ.AnyProperties)
+		w.Props.Map, w.remote = coerced.Values, coerced.Remote
+	} else if known {
+		w.Props.Map = typ.Properties.Coerce(given, typ.AnyProperties).Values // nothing is made from them
+	}
+	if w.Metadata.Map, known = section("metadata", def.Metadata); !known {
+		w.Metadata.Map = value.MapOf("", value.Unknown{})
+	}
+	// As in Heat, a type with no update policy ignores one.
+	if w.UpdatePolicy.Map, known = section("update_policy", def.UpdatePolicy); known && typ.UpdatePolicy != nil && w.UpdatePolicy.Map != nil {
+		w.UpdatePolicy.Map = coerce("update_policy", typ.UpdatePolicy, w.UpdatePolicy.Map, false).Values
+	}
+	if def.DeletionPolicy == "Snapshot" && !typ.SnapshotOnDelete {
+		problems = append(problems, locate(def, "deletion_policy", &resource.Problem{Message: def.Type + " cannot take the deletion policy Snapshot"}))
+	}
+	if typ.Validate != nil && !w.vague && def.ExternalID == "" && problems.Err() == nil {
+		problems = append(problems, w.problems(e.guard(func() error { return typ.Validate(instance(w)) }))...)
+	}
+	return w, problems
+}
+
+// asMap reads a section that must be a map. The mark of a secret one passes to its values.
+func asMap(v any) (m *value.Map, known bool, err error) {
+	switch v := v.(type) {
+	case nil:
+		return nil, true, nil
+	case value.Unknown:
+		return nil, false, nil
+	case *value.Map:
+		return v, true, nil
+	case value.Secret:
+		if m, known, err = asMap(v.Value); m != nil {
+			m = m.Clone()
+			for key, item := range m.All() {
+				m.Set(key, value.Hide(item))
+			}
+		}
+		return m, known, err
+	}
+	return nil, true, fmt.Errorf("expected a map, found %s", value.Kind(v))
+}
+
+func merged(below, above *value.Map) *value.Map {
+	if above.Len() == 0 {
+		return below
+	}
+	m := below.Clone()
+	for key, v := range above.All() {
+		m.Set(key, v)
+	}
+	return m
+}
+
+func locate(def *template.Definition, section string, p *resource.Problem) Diagnostic {
+	pos, path := def.Locate(section, p.Path...)
+	return Diagnostic{Pos: pos, Path: path, Message: p.Message, Suggestion: p.Suggestion, Kind: p.Kind, Headline: p.Headline, Warning: p.Warning}
+}
+
+// problems gives a type's errors their positions.
+func (w *wanted) problems(err error) diag.List {
+	switch err := err.(type) { //nolint:errorlint // only what is not wrapped keeps its own position
+	case nil:
+		return nil
+	case diag.List:
+		return err
+	case *resource.Problem:
+		return diag.List{locate(w.def, "properties", err)}
+	case interface{ Unwrap() []error }:
+		var list diag.List
+		for _, each := range err.Unwrap() {
+			list = append(list, w.problems(each)...)
+		}
+		return list
+	}
+	return diag.List{{Pos: w.def.Pos, Path: w.def.Path(), Message: value.Scrub(err.Error(), w.Props.Map)}}
+}
+
+// outcome is what an update does to a resource.
+type outcome int
+
+const (
+	keep outcome = iota
+	create
+	update
+	replace
+	// takeBack makes a replaced row the current one again.
+	takeBack
+)
+
+// verdict says how a resource gets from its rows to what is wanted.
+type verdict struct {
+	outcome outcome
+	resource.Change
+	// from is the row that the outcome acts on: nil for a create, the older row for a take-back.
+	from *recorded
+	// observed holds the properties as the cloud has them, in an update that converges.
+	observed *value.Map
+	// reason says why, where no property does.
+	reason string
+}
+
+// refusedChange is an update that the environment or the template forbids. The resource keeps its state.
+type refusedChange struct{ error }
+
+// judgeCase is what a verdict depends on. The rows are snapshots.
+type judgeCase struct {
+	want    *wanted
+	current *recorded
+	older   []recorded
+	// child is the state of the current row's nested stack, if it has one.
+	child    *store.State
+	converge bool
+	// restricted lists the actions that the environment forbids.
+	restricted []string
+	// instance presents a row to its type, with the wanted properties as the new ones.
+	instance func(*recorded) *resource.Instance
+}
+
+// newCase takes the snapshots. It needs the lock.
+func (t *tree) newCase(st *stack, name string) judgeCase {
+	var c judgeCase
+	if s := st.slots[name]; s != nil {
+		for _, r := range s.rows {
+			if snapshot := r.recorded; r.Current {
+				c.current = &snapshot
+			} else {
+				c.older = append(c.older, snapshot)
+			}
+		}
+	}
+	if c.current != nil {
+		if child := t.stacks[c.current.ChildID]; child != nil {
+			state := child.State
+			c.child = &state
+		}
+	}
+	return c
+}
+
+// judge decides what an update does to one resource, leaving aside what is inside its nested stack.
+func (e *Engine) judge(ctx context.Context, c judgeCase) (verdict, error) {
+	v := verdict{outcome: create}
+	if c.current != nil && c.current.Begun {
+		if was, is := c.current.ExternalID, c.want.ExternalID; is != "" && is != c.current.PhysicalID && (was != "" || c.current.Status != store.Failed) {
+			return v, refusedChange{errors.New("the external_id of a resource that exists cannot be changed")}
+		}
+		var err error
+		if v, err = e.compare(ctx, c, c.current); err != nil || v.outcome == keep {
+			return v, err
+		}
+	}
+	for i := range slices.Backward(c.older) {
+		original := &c.older[i]
+		if !original.Begun || original.Action == store.Delete || original.Impl != c.want.Impl || original.Status == store.Failed && !original.Sound {
+			continue
+		}
+		back, err := e.compare(ctx, c, original)
+		if err == nil && (len(back.Changed) == 0 && back.outcome != replace || back.outcome == update && v.outcome != update) {
+			back.outcome = takeBack
+			return back, nil
+		}
+	}
+	return v, restrict(v, c.restricted)
+}
+
+func restrict(v verdict, restricted []string) error {
+	action := map[outcome]string{update: "update", replace: "replace"}[v.outcome]
+	if slices.Contains(restricted, action) {
+		return refusedChange{fmt.Errorf("ResourceActionRestricted: %s is restricted for resource.", action)}
+	}
+	return nil
+}
+
+// compare judges one row against what is wanted.
+func (e *Engine) compare(ctx context.Context, c judgeCase, r *recorded) (verdict, error) {
+	w, v := c.want, verdict{from: r}
+	if reason := c.unusable(r); reason != "" {
+		v.outcome, v.Replace, v.reason = replace, true, reason
+		return v, nil
+	}
+	if w.ExternalID != "" {
+		return v, nil
+	}
+	old := r.Props.Map
+	if c.converge && w.typ.Observe != nil && r.Status != store.Failed {
+		actual, err := e.observe(ctx, w.typ, c.instance(r), old)
+		if errors.Is(err, resource.ErrGone) {
+			v.outcome, v.Replace, v.reason = replace, true, "it no longer exists in the cloud"
+			return v, nil
+		} else if err != nil {
+			return v, err
+		}
+		old = merged(old, actual)
+		v.observed = old
+	}
+	props := w.Props.Map
+	if w.vague {
+		props = unknownProperties(w.typ, old)
+	}
+	v.Change = plan.Diff(w.typ.Properties, old, props)
+	fixed := slices.DeleteFunc(plan.Immutable(w.typ.Properties, v.Changed), func(name string) bool { return value.HasUnknown(props.Get(name)) })
+	if len(fixed) > 0 && r.Status != store.Failed {
+		return v, fmt.Errorf("%s cannot be changed once the resource exists", strings.Join(fixed, ", "))
+	}
+	v.Update = v.Update || r.TakenBack || r.Status == store.Failed || !r.sameApartFromProperties(&w.shape)
+	if v.Failed = r.Status == store.Failed && !r.Sound && r.ChildID == ""; v.Failed {
+		v.Replace, v.reason = true, "it is "+r.Joined()
+	}
+	if w.typ.Decide != nil {
+		instance := c.instance(r)
+		instance.Props.Values, instance.Old.Values = props, old
+		if err := e.guard(func() error { return w.typ.Decide(ctx, instance, &v.Change) }); err != nil {
+			return v, err
+		}
+	}
+	if v.Replace {
+		v.outcome = replace
+	} else if v.Update {
+		v.outcome = update
+	}
+	return v, nil
+}
+
+// unusable says why no update in place can start from a row, or returns "".
+func (c judgeCase) unusable(r *recorded) string {
+	checkFailed := store.State{Action: store.Check, Status: store.Failed}
+	switch {
+	case r.Impl != c.want.Impl:
+		return "its type changes"
+	case r.Action == store.Delete:
+		return "it is " + r.Joined()
+	case r.ExternalID != "" && r.Status == store.Failed:
+		return "it is " + r.Joined()
+	case r.ChildID == "" || r != c.current:
+		return ""
+	case c.child == nil:
+		return "its nested stack is gone"
+	case r.State == checkFailed && *c.child != checkFailed:
+		// A nested stack that failed its check is mended from within; this one was marked as a whole.
+		return "it is marked unhealthy"
+	}
+	return ""
+}
+
+func (s *shape) sameApartFromProperties(other *shape) bool {
+	return s.Declared == other.Declared && s.DeletionPolicy == other.DeletionPolicy && s.ExternalID == other.ExternalID &&
+		value.Equal(s.Metadata.Map, other.Metadata.Map) && value.Equal(s.UpdatePolicy.Map, other.UpdatePolicy.Map)
+}
+
+func unknownProperties(typ *resource.Type, old *value.Map) *value.Map {
+	props := old.Clone()
+	for _, name := range old.Keys() {
+		props.Set(name, value.Unknown{})
+	}
+	if typ.AnyProperties {
+		props.Set("", value.Unknown{})
+	}
+	return props
+}
+
+// observe reads the actual values of the properties that can drift. One whose recorded value is secret stays so.
+func (e *Engine) observe(ctx context.Context, typ *resource.Type, instance *resource.Instance, recorded *value.Map) (actual *value.Map, err error) {
+	instance.Props.Values = recorded
+	err = e.guard(func() (err error) {
+		actual, err = typ.Observe(ctx, instance)
+		return err
+	})
+	actual = actual.Clone()
+	for name, v := range actual.All() {
+		if value.HasSecret(recorded.Get(name)) {
+			actual.Set(name, value.Hide(v))
+		}
+	}
+	return actual, err
+}

@@ -1,0 +1,279 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/kiln-project/kiln/store"
+)
+
+// owner is the one writer of a root stack. It lives while there is work or a
+// request in hand. If a commit fails it is dropped with all that it has not
+// saved, just as in a crash, and a new one resumes from the database.
+type owner struct {
+	tree
+	project string
+	// ctx is for calls into types. It ends when the owner is dropped.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// loaded is closed once the tree has been read, and gone when the owner has retired.
+	loaded, gone chan struct{}
+	kicks        chan struct{}
+	// users counts the requests in hand. The engine's lock guards it.
+	users int
+
+	// The tree's lock guards the rest.
+	saved   store.Root
+	pending changes
+	// saving holds the changes whose commit is under way.
+	saving *changes
+	// storedBlobs holds the hashes of the blobs that are in the database, or on their way.
+	storedBlobs map[string]bool
+	// garbage says that some blob may no longer be wanted.
+	garbage bool
+	timers  map[*row]struct{}
+	// size counts the resources that the stacks' definitions hold.
+	size int
+
+	// ready holds the runs that have a node to start, in the order of their turns.
+	ready []*run
+	// runs and tasks count the open operations and steps; jobs and deciding, what is on the pool.
+	runs, tasks, jobs, deciding int
+	// failure is why the owner was dropped.
+	failure error
+}
+
+func (e *Engine) newOwner(rootID string) *owner {
+	o := &owner{
+		tree:   tree{e: e, rootID: rootID, stacks: map[string]*stack{}},
+		loaded: make(chan struct{}), gone: make(chan struct{}), kicks: make(chan struct{}, 1),
+		users: 1, storedBlobs: map[string]bool{}, timers: map[*row]struct{}{},
+	}
+	o.owner = o
+	o.ctx, o.cancel = context.WithCancel(e.calls)
+	e.owners[rootID] = o
+	e.goroutines.Go(o.live)
+	return o
+}
+
+// acquire returns a root's owner, loading the root if it has none. The caller releases it.
+func (e *Engine) acquire(ctx context.Context, rootID string) (*owner, error) {
+	for {
+		o, fresh, err := e.join(rootID)
+		if err != nil {
+			return nil, err
+		}
+		if fresh {
+			o.change(func() {
+				if err := o.load(ctx); err != nil {
+					o.drop(err)
+				}
+			})
+			close(o.loaded)
+		}
+		<-o.loaded
+		failure, _ := locked(&o.tree, func() (error, error) { return o.failure, nil })
+		if failure == nil {
+			return o, nil
+		}
+		e.release(o)
+		if fresh {
+			return nil, failure
+		}
+		select {
+		case <-o.gone:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (e *Engine) join(rootID string) (o *owner, fresh bool, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil, false, errClosing
+	}
+	if o = e.owners[rootID]; o != nil {
+		o.users++
+		return o, false, nil
+	}
+	return e.newOwner(rootID), true, nil
+}
+
+// found returns the owner of a root stack that is about to be created. The caller releases it.
+func (e *Engine) found(rootID, project string, state rootState) (*owner, error) {
+	o, _, err := e.join(rootID)
+	if err != nil {
+		return nil, err
+	}
+	o.change(func() {
+		o.project, o.root, o.whole, o.saved.ID = project, &state, true, rootID
+	})
+	close(o.loaded)
+	return o, nil
+}
+
+func (e *Engine) release(o *owner) {
+	e.mu.Lock()
+	o.users--
+	e.mu.Unlock()
+	o.kick()
+}
+
+// load reads the root, and takes up whatever its last owner left unfinished.
+func (o *owner) load(ctx context.Context) (err error) {
+	if o.saved, err = o.e.store.Root(ctx, o.rootID); err != nil {
+		return err
+	}
+	if o.saved.Open {
+		if err := o.e.store.Claim(ctx, o.rootID); err != nil {
+			return err
+		}
+		if o.saved, err = o.e.store.Root(ctx, o.rootID); err != nil {
+			return err
+		}
+	}
+	o.root = &rootState{}
+	if err := errors.Join(json.Unmarshal(o.saved.Body, o.root), o.loadWhole(ctx)); err != nil {
+		return err
+	}
+	for _, st := range o.stacks {
+		o.project = st.Project
+		o.size += st.Spec.Size
+		for _, hash := range st.blobHashes() {
+			o.storedBlobs[hash] = true
+		}
+		for r := range st.allRows() {
+			if r.WakeAt != 0 {
+				o.timers[r] = struct{}{}
+			}
+		}
+	}
+	if o.saved.Open {
+		o.resume()
+	}
+	return nil
+}
+
+// change runs f under the lock, then starts what has become ready and has the result saved.
+func (o *owner) change(f func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.failure != nil {
+		return
+	}
+	f()
+	o.pump()
+	if !o.pending.empty() {
+		o.kick()
+	}
+}
+
+// try is change for a function that can refuse.
+func (o *owner) try(f func() error) error {
+	err := errDropped
+	o.change(func() { err = f() })
+	return err
+}
+
+var errDropped = errors.Join(store.ErrUnavailable, errors.New("the stack's last changes could not be saved"))
+
+// submit runs a job on the pool, without the lock. It needs the lock.
+func (o *owner) submit(job func()) {
+	if o.failure != nil || o.e.background.Err() != nil {
+		return
+	}
+	o.jobs++
+	o.e.pool.submit(o.project, func() {
+		if o.e.background.Err() == nil && o.ctx.Err() == nil {
+			job()
+		}
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.jobs--
+		o.pump()
+		if o.jobs == 0 || !o.pending.empty() {
+			o.kick()
+		}
+	})
+}
+
+// drop gives up the owner's state. It needs the lock.
+func (o *owner) drop(cause error) {
+	if o.failure != nil {
+		return
+	}
+	o.failure = cause
+	o.cancel()
+	o.pending.answer(cause)
+	o.pending = changes{}
+	o.kick()
+}
+
+// kick has the owner's goroutine look at its state again.
+func (o *owner) kick() { nudge(o.kicks) }
+
+// live saves the owner's changes, batch after batch, until it can retire.
+func (o *owner) live() {
+	for range o.kicks {
+		for o.flush() {
+		}
+		if o.retire() {
+			return
+		}
+	}
+}
+
+func (o *owner) open() bool { return o.runs+o.tasks > 0 }
+
+func (o *owner) retire() bool {
+	// The first look keeps the engine's lock clear of an owner that is busy.
+	if may, _ := locked(&o.tree, func() (bool, error) { return o.mayRetire(), nil }); !may {
+		return false
+	}
+	e := o.e
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if o.users > 0 {
+		return false
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.mayRetire() {
+		return false
+	}
+	if errors.Is(o.failure, store.ErrUnavailable) && o.saved.Version > 0 && !e.closed {
+		e.log.Warn("work on a stack is paused until the database is back", "stack_id", o.rootID, "error", o.failure)
+		e.later(time.Second, func() { e.resume(o.rootID) })
+	}
+	if o.open() {
+		o.stopClocks()
+	}
+	o.drop(errClosing)
+	delete(e.owners, o.rootID)
+	close(o.gone)
+	return true
+}
+
+func (o *owner) mayRetire() bool {
+	if o.jobs > 0 || !o.pending.empty() {
+		return false
+	}
+	return o.failure != nil || !o.open() || o.e.background.Err() != nil
+}
+
+func (o *owner) stopClocks() {
+	for _, st := range o.stacks {
+		if st.run != nil {
+			st.run.clock.Stop()
+		}
+		for r := range st.allRows() {
+			if r.task != nil {
+				r.task.stopClock()
+			}
+		}
+	}
+}

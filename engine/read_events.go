@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/store"
+)
+
+// Event is one entry in a stack's history.
+type Event struct{ store.Event }
+
+// An event's id is a UUID: the first four groups of its root stack's id, and its
+// number. So a marker needs no index, and still works once its event is purged.
+const eventPrefixLength = len("00000000-0000-0000-0000-")
+
+// ID returns the event's id.
+func (e *Event) ID() string { return fmt.Sprintf("%s%012x", e.RootID[:eventPrefixLength], e.Seq) }
+
+// Properties returns the resource's properties at the time as JSON, with secrets masked. The query must have asked for Bodies.
+func (e *Event) Properties() json.RawMessage { return value.JSON(unpackMap(e.Body)) }
+
+// EventSeq returns the number of the event with that id, and whether it can be one under st's root.
+func EventSeq(st *Stack, id string) (int64, bool) {
+	digits, ok := strings.CutPrefix(id, st.RootID[:eventPrefixLength])
+	seq, err := strconv.ParseUint(digits, 16, 48)
+	return int64(seq), ok && err == nil && len(digits) == 12 && seq > 0
+}
+
+// Events lists a stack's events. A marker, unless empty, is the id of the event behind which the listing goes on.
+func (e *Engine) Events(ctx context.Context, target *Stack, q store.EventQuery, marker string) ([]Event, error) {
+	var known bool
+	if marker != "" {
+		if q.After, known = EventSeq(target, marker); !known {
+			return nil, refuse(KindBadRequest, "the marker %s is not the id of an event of this stack", value.Quote(marker))
+		}
+	}
+	rows, err := e.store.Events(ctx, target, q)
+	events := make([]Event, len(rows))
+	for i, row := range rows {
+		events[i].Event = row
+	}
+	return events, err
+}

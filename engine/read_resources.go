@@ -1,0 +1,232 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// Resource is a resource as its owner is shown it.
+type Resource struct {
+	// Stack holds the resource. Its ParentResource is set if it is nested.
+	Stack *Stack
+	Name  string
+	// Type is as the template wrote it.
+	Type       string
+	PhysicalID string
+	store.State
+	Reason           string
+	Created, Updated time.Time
+	RequiredBy       []string
+	// Nested is the resource's nested stack, if it has one.
+	Nested *Stack
+	// Attributes is a JSON object with secrets masked, where it was asked for.
+	Attributes json.RawMessage
+}
+
+// ResourceOptions selects resources. An empty list selects all.
+type ResourceOptions struct {
+	// Depth includes that many levels of nested stacks.
+	Depth                     int
+	Names, Types, PhysicalIDs []string
+	Actions                   []store.Action
+	Statuses                  []store.Status
+	// Detail asks for attributes.
+	Detail bool
+}
+
+func (o *ResourceOptions) selects(r *Resource) bool {
+	return among(o.Names, r.Name) && among(o.Types, r.Type) && among(o.PhysicalIDs, r.PhysicalID) &&
+		among(o.Actions, r.Action) && among(o.Statuses, r.Status)
+}
+
+func among[T comparable](allowed []T, v T) bool {
+	return len(allowed) == 0 || slices.Contains(allowed, v)
+}
+
+// Resources lists a stack's resources: those of its definition, and those that an unfinished update has yet to remove.
+func (e *Engine) Resources(ctx context.Context, caller identity.Caller, target *Stack, options ResourceOptions) ([]Resource, error) {
+	t, st, _, err := e.open(ctx, caller, target)
+	if err != nil || st.DeletedAt != 0 {
+		return nil, err
+	}
+	return t.listResources(ctx, nil, st, &options, options.Depth)
+}
+
+func (t *tree) listResources(ctx context.Context, list []Resource, st *stack, options *ResourceOptions, depth int) ([]Resource, error) {
+	names, err := locked(t, func() ([]string, error) { return t.resourceNames(ctx, st) })
+	if errors.Is(err, store.ErrNotFound) { // a nested stack that has changed since its row was read
+		return list, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var children []*stack
+	for _, name := range names {
+		r, child, err := t.describeResource(ctx, st, name)
+		if err != nil {
+			return nil, err
+		}
+		if child != nil && depth > 0 {
+			children = append(children, child)
+		}
+		if !options.selects(&r) {
+			continue
+		}
+		if options.Detail {
+			r.Attributes = t.shownAttributes(ctx, st, name, nil)
+		}
+		list = append(list, r)
+	}
+	for _, child := range children {
+		if list, err = t.listResources(ctx, list, child, options, depth-1); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+// resourceNames needs the lock.
+func (t *tree) resourceNames(ctx context.Context, st *stack) ([]string, error) {
+	d, err := t.definition(ctx, st)
+	if err == nil {
+		err = t.loadRows(ctx, st)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, def := range d.Resources {
+		// In a delete, a name with no row is one that is gone.
+		if st.Action != store.Delete || st.slots[def.Name].current() != nil {
+			names = append(names, def.Name)
+		}
+	}
+	if len(st.slots) == 0 {
+		return names, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(st.slots)) {
+		if _, defined := d.index[name]; !defined && st.slots[name].current() != nil {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// describeResource needs the stack's definition to be loaded.
+func (t *tree) describeResource(ctx context.Context, st *stack, name string) (Resource, *stack, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	row, err := t.current(ctx, st, name)
+	if err != nil {
+		return Resource{}, nil, err
+	}
+	var r *recorded
+	if def := st.def.Resource(name); row != nil {
+		r = &row.recorded
+	} else if def != nil && st.Action != store.Delete {
+		r = unbegun(name, def.Type, "")
+		r.CreatedAt = cmp.Or(st.UpdatedAt, st.CreatedAt)
+	} else {
+		return Resource{}, nil, noSuchResource(&st.Stack, name)
+	}
+	shown := Resource{
+		Stack: &st.Stack, Name: name, Type: r.Type, PhysicalID: r.PhysicalID, State: r.State, Reason: r.Reason,
+		Created: r.CreatedAt.Time(), Updated: cmp.Or(r.UpdatedAt, r.CreatedAt).Time(), RequiredBy: st.def.dependents(name),
+	}
+	child, err := t.stack(ctx, r.ChildID)
+	if child != nil {
+		shown.Nested = &child.Stack
+	}
+	return shown, child, err
+}
+
+// shownAttributes returns a resource's attributes and the extra ones. As in Heat, one that cannot be read is null.
+func (t *tree) shownAttributes(ctx context.Context, st *stack, name string, extra []string) json.RawMessage {
+	attributes := &value.Map{}
+	if h, err := (scope{ctx, t, st, st.def}).host(name); err == nil {
+		names, _ := h.attributeNames(ctx)
+		names = slices.DeleteFunc(names, func(name string) bool { return h.self.Type.Attributes[name].Support == resource.Hidden })
+		// A resource that has a whole document in the cloud shows that, as Heat's do.
+		if h.self.Type.Read != nil {
+			if document, _ := h.ownersAttribute(ctx, "show", nil); resource.PropsOf(document).Values.Len() > 0 {
+				if m, _, _ := asMap(document); m != nil {
+					attributes, names = m.Clone(), nil
+				}
+			}
+		}
+		for _, name := range slices.Concat(names, extra) {
+			v, _ := h.ownersAttribute(ctx, name, nil)
+			attributes.Set(name, v)
+		}
+	}
+	return value.JSON(attributes)
+}
+
+// Resource describes one resource, with its attributes and any extra ones.
+func (e *Engine) Resource(ctx context.Context, caller identity.Caller, target *Stack, name string, extraAttributes []string) (*Resource, error) {
+	if err := e.checkGuest(ctx, caller, target, name); err != nil {
+		return nil, err
+	}
+	t, st, _, err := e.open(ctx, caller, target)
+	if err != nil {
+		return nil, err
+	}
+	r, _, err := t.describeResource(ctx, st, name)
+	if err != nil {
+		return nil, err
+	}
+	r.Attributes = t.shownAttributes(ctx, st, name, extraAttributes)
+	return &r, nil
+}
+
+// Metadata returns a resource and the JSON that its guest polls. Guests need
+// the real values, so nothing in it is masked.
+func (e *Engine) Metadata(ctx context.Context, caller identity.Caller, target *Stack, name string) (*Resource, json.RawMessage, error) {
+	if err := e.checkGuest(ctx, caller, target, name); err != nil {
+		return nil, nil, err
+	}
+	t, st, d, err := e.open(ctx, caller, target)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, _, err := t.describeResource(ctx, st, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	h, err := scope{ctx, t, st, d}.host(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if step := &h.row.Step; step.Kind == stepUpdate {
+		setShape(&h.self, step.Wanted) // the update may be waiting for the guest to act on it
+	}
+	metadata := h.self.Metadata
+	if compute := h.self.Type.Metadata; compute != nil && h.row.Begun {
+		err = e.guard(func() (err error) {
+			metadata, err = compute(ctx, &h.self)
+			return err
+		})
+	}
+	return &r, value.JSON(value.Reveal(metadata)), err
+}
+
+// StackOf returns the stack of the caller's project that holds the resource with a physical id, and that resource's name.
+func (e *Engine) StackOf(ctx context.Context, caller identity.Caller, physicalID string) (*Stack, string, error) {
+	r, err := e.store.ResourceByPhysicalID(ctx, caller.ProjectID, physicalID)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, "", refuse(KindNotFound, "The Resource (%s) could not be found.", physicalID)
+	} else if err != nil {
+		return nil, "", err
+	}
+	st, err := e.Find(ctx, caller, r.StackID)
+	return st, r.Name, err
+}

@@ -1,0 +1,222 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// Stack is a stack's committed row. Find returns one that the other methods take as their target.
+type Stack = store.Stack
+
+// Find returns a live stack of the caller's project by its name, or any by its
+// id. To all but an admin, another project's stack does not exist.
+func (e *Engine) Find(ctx context.Context, caller identity.Caller, nameOrID string) (*Stack, error) {
+	st, err := Stack{}, store.ErrNotFound
+	if uuid.Validate(nameOrID) == nil {
+		st, err = e.store.Stack(ctx, nameOrID)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		st, err = e.store.StackByName(ctx, caller.ProjectID, nameOrID)
+	}
+	if errors.Is(err, store.ErrNotFound) || err == nil && st.Project != caller.ProjectID && !caller.Admin {
+		return nil, noSuchStack(nameOrID)
+	}
+	return &st, err
+}
+
+// ListOptions selects stacks. An empty Project means all projects, so the server must have allowed that.
+type ListOptions struct {
+	store.StackQuery
+	// Hidden includes the stacks that have a hidden tag.
+	Hidden bool
+	// Marker is the id of the stack behind which the listing goes on.
+	Marker string
+}
+
+func (e *Engine) stackQuery(options ListOptions) store.StackQuery {
+	if !options.Hidden {
+		options.NotTagsAny = slices.Concat(options.NotTagsAny, e.config.HiddenTags)
+	}
+	return options.StackQuery
+}
+
+// List returns stacks without their bodies; Find gives one whole.
+func (e *Engine) List(ctx context.Context, options ListOptions) ([]Stack, error) {
+	q := e.stackQuery(options)
+	if options.Marker != "" {
+		after, err := e.store.Stack(ctx, options.Marker)
+		if errors.Is(err, store.ErrNotFound) || err == nil && q.Project != "" && after.Project != q.Project {
+			return nil, refuse(KindBadRequest, "the marker %s is not the id of a stack", value.Quote(options.Marker))
+		} else if err != nil {
+			return nil, err
+		}
+		q.After = &after
+	}
+	return e.store.ListStacks(ctx, q)
+}
+
+// Count counts the stacks that List would return without paging.
+func (e *Engine) Count(ctx context.Context, options ListOptions) (int, error) {
+	return e.store.CountStacks(ctx, e.stackQuery(options))
+}
+
+// StackDetail is a stack as its owner is shown it.
+type StackDetail struct {
+	Stack
+	// Parameters are text, with the pseudo-parameters, and hidden ones masked.
+	Parameters      map[string]string
+	DisableRollback bool
+	TimeoutMins     *int
+	// UserProjectID is empty until a resource has needed a stack user.
+	UserProjectID string
+	// Outputs is nil unless they were asked for and the stack is not being deleted.
+	Outputs []Output
+	// Live says that an output was read from the cloud, so that it can change while Version does not.
+	Live bool
+}
+
+// Output is an output of a stack. Its value is readable even if a secret went into it.
+type Output struct {
+	Key, Description string
+	// Value is JSON, and null if there is an Error.
+	Value json.RawMessage
+	Error string
+}
+
+// Show describes a stack.
+func (e *Engine) Show(ctx context.Context, caller identity.Caller, target *Stack, withOutputs bool) (*StackDetail, error) {
+	t, st, d, err := e.open(ctx, caller, target)
+	if err != nil {
+		return nil, err
+	}
+	root, err := locked(t, func() (*rootState, error) { return t.rootState(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	detail := &StackDetail{
+		Stack: st.Stack, Parameters: d.ShownParameters(), UserProjectID: root.UserProject,
+		DisableRollback: !st.Spec.Rollback, TimeoutMins: st.Spec.TimeoutMins,
+	}
+	if withOutputs && st.Action != store.Delete {
+		detail.Outputs = make([]Output, len(d.Outputs))
+		for i, output := range d.Outputs {
+			if detail.Outputs[i], err = evaluateOutput(scope{ctx, t, st, d}, output); err != nil {
+				return nil, err
+			}
+		}
+	}
+	detail.Live = t.live.Load()
+	return detail, nil
+}
+
+// open is view with the stack's definition.
+func (e *Engine) open(ctx context.Context, caller identity.Caller, target *Stack) (*tree, *stack, *definition, error) {
+	t, st, err := e.view(caller, target)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	d, err := t.presentDefinition(ctx, st)
+	if errors.Is(err, store.ErrNotFound) {
+		// The definition was replaced after the row was read, or went with a deleted nested stack.
+		fresh, err := e.Find(ctx, caller, target.ID)
+		if err != nil {
+			return nil, nil, nil, err
+		} else if fresh.DeletedAt == 0 && !slices.Equal(fresh.Body, target.Body) {
+			return e.open(ctx, caller, fresh)
+		}
+		st.def = e.emptyDefinition(st.label())
+		return t, st, st.def, nil
+	}
+	return t, st, d, err
+}
+
+func evaluateOutput(s scope, output *template.Output) (Output, error) {
+	v, err := s.def.Eval(output.Value, s)
+	result := Output{Key: output.Name, Description: output.Description, Value: value.JSON(value.Reveal(v))}
+	if errors.Is(err, store.ErrUnavailable) {
+		return result, err
+	} else if err != nil {
+		result.Value, result.Error = value.JSON(nil), outputError(err)
+	}
+	return result, nil
+}
+
+// OutputNames lists a stack's outputs without their values.
+func (e *Engine) OutputNames(ctx context.Context, caller identity.Caller, target *Stack) ([]Output, error) {
+	_, _, d, err := e.open(ctx, caller, target)
+	if err != nil {
+		return nil, err
+	}
+	outputs := make([]Output, len(d.Outputs))
+	for i, output := range d.Outputs {
+		outputs[i] = Output{Key: output.Name, Description: output.Description}
+	}
+	return outputs, nil
+}
+
+// Output evaluates one output.
+func (e *Engine) Output(ctx context.Context, caller identity.Caller, target *Stack, key string) (Output, error) {
+	t, st, d, err := e.open(ctx, caller, target)
+	if err != nil {
+		return Output{}, err
+	}
+	output := d.Output(key)
+	if output == nil {
+		return Output{}, refuse(KindNoOutput, "the stack %s has no output %s", st.Name, value.Quote(key))
+	}
+	return evaluateOutput(scope{ctx, t, st, d}, output)
+}
+
+// Sources is what a stack was made from. Each method does its own work.
+type Sources struct{ def *definition }
+
+// Sources returns a stack's template, environment and files.
+func (e *Engine) Sources(ctx context.Context, caller identity.Caller, target *Stack) (Sources, error) {
+	_, _, d, err := e.open(ctx, caller, target)
+	return Sources{d}, err
+}
+
+// Template returns the template as JSON.
+func (s Sources) Template() json.RawMessage { return value.JSON(s.def.Template.Document()) }
+
+// TemplateText returns the template as it was sent.
+func (s Sources) TemplateText() string { return s.def.source.text() }
+
+// Environment returns the environment as JSON, with hidden values masked.
+func (s Sources) Environment() json.RawMessage { return value.JSON(maskedEnvironment(s.def)) }
+
+// Files returns the files, which the caller must not change.
+func (s Sources) Files() map[string]string { return s.def.files.own }
+
+// maskedEnvironment masks the values of hidden parameters. A default is for the
+// nested templates too, so it is masked if any of them hides that name.
+func maskedEnvironment(d *definition) *value.Map {
+	doc := d.env.own.Document().Clone()
+	hides := func(t *template.Template, name string) bool {
+		return t != nil && t.Parameter(name) != nil && t.Parameter(name).Hidden
+	}
+	mask := func(section string, values *value.Map, hidden func(string) bool) {
+		values = values.Clone()
+		for _, name := range values.Keys() {
+			if hides(d.Template, name) || slices.Contains(d.env.own.EncryptedParamNames, name) || hidden(name) {
+				values.Set(name, value.Masked)
+			}
+		}
+		doc.Set(section, values)
+	}
+	mask("parameters", merged(d.env.own.Parameters, d.parameters), func(string) bool { return false })
+	if defaults := d.env.own.ParameterDefaults; defaults.Len() > 0 {
+		hidden := d.files.hiddenParameters()
+		mask("parameter_defaults", defaults, func(name string) bool { return hidden[name] })
+	}
+	return doc
+}

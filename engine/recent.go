@@ -1,0 +1,52 @@
+package engine
+
+import "sync"
+
+// recent keeps what was used lately. It holds two generations, and the older
+// one goes when the newer has outgrown its budget or age is called. An entry
+// larger than the budget is still kept for a while, as it is the dearest to make again.
+type recent[V any] struct {
+	budget int
+
+	mu           sync.Mutex
+	newer, older map[string]weighed[V]
+	weight       int
+}
+
+type weighed[V any] struct {
+	value  V
+	weight int
+}
+
+func (r *recent[V]) get(key string) (V, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	entry, ok := r.newer[key]
+	if !ok {
+		if entry, ok = r.older[key]; ok {
+			r.add(key, entry)
+		}
+	}
+	return entry.value, ok
+}
+
+func (r *recent[V]) put(key string, value V, weight int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.add(key, weighed[V]{value, min(weight, r.budget/2)})
+}
+
+func (r *recent[V]) add(key string, entry weighed[V]) {
+	if r.newer == nil || r.weight+entry.weight > r.budget {
+		r.older, r.newer, r.weight = r.newer, map[string]weighed[V]{}, 0
+	}
+	r.newer[key] = entry
+	r.weight += entry.weight
+}
+
+// age drops what has not been used since the last call.
+func (r *recent[V]) age() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.older, r.newer, r.weight = r.newer, nil, 0
+}

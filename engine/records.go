@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/store"
+)
+
+// records implements resource.Records for one project. With an owner, writes
+// join its commits, so they are ordered with the rows and fenced like them.
+type records struct {
+	e       *Engine
+	owner   *owner
+	project string
+}
+
+func (e *Engine) records(project string) records { return records{e: e, project: project} }
+
+func (r records) key(kind, id string) store.RecordKey {
+	return store.RecordKey{Project: r.project, Kind: kind, ID: id}
+}
+
+func (r records) row(record resource.Record) store.Record {
+	now := store.Now()
+	return store.Record{
+		RecordKey: r.key(record.Kind, record.ID), Group: record.Key, Body: value.Pack(record.Body),
+		CreatedAt: cmp.Or(store.TimeOf(record.Created), now), UpdatedAt: now,
+	}
+}
+
+func (r records) Put(ctx context.Context, record resource.Record) error {
+	o := r.owner
+	if o == nil {
+		return r.e.store.PutRecords(ctx, r.row(record))
+	}
+	o.change(func() { o.putRecord(r.row(record)) })
+	return o.sync()
+}
+
+func (r records) Delete(ctx context.Context, kind string, ids ...string) error {
+	keys := make([]store.RecordKey, len(ids))
+	for i, id := range ids {
+		keys[i] = r.key(kind, id)
+	}
+	o := r.owner
+	if o == nil {
+		return r.e.store.RemoveRecords(ctx, keys...)
+	}
+	o.change(func() {
+		for _, key := range keys {
+			o.dropRecord(key)
+		}
+	})
+	return o.sync()
+}
+
+// putRecord and dropRecord add to the pending commit, in which the last word on a record holds. They need the lock.
+
+func (o *owner) putRecord(record store.Record) {
+	if o.pending.records == nil {
+		o.pending.records = map[store.RecordKey]*store.Record{}
+	}
+	o.pending.records[record.RecordKey] = &record
+}
+
+func (o *owner) dropRecord(key store.RecordKey) {
+	o.putRecord(store.Record{RecordKey: key})
+	o.pending.records[key] = nil
+}
+
+func (r records) Get(ctx context.Context, kind, id string) (resource.Record, error) {
+	row, err := r.e.store.Record(ctx, r.key(kind, id))
+	if errors.Is(err, store.ErrNotFound) {
+		err = resource.ErrGone
+	}
+	return recordOf(row), err
+}
+
+func (r records) List(ctx context.Context, kind, key string) ([]resource.Record, error) {
+	rows, err := r.e.store.Records(ctx, r.project, kind, key)
+	list := make([]resource.Record, len(rows))
+	for i, row := range rows {
+		list[i] = recordOf(row)
+	}
+	return list, err
+}
+
+func recordOf(row store.Record) resource.Record {
+	return resource.Record{
+		Kind: row.Kind, ID: row.ID, Key: row.Group,
+		Created: row.CreatedAt.Time(), Updated: row.UpdatedAt.Time(), Body: unpackMap(row.Body),
+	}
+}

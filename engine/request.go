@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+// rootFile names a request's template in positions.
+const rootFile = "template"
+
+// Request is what a caller sends to create, update, preview or validate a stack.
+type Request struct {
+	// Name is the stack's, in a create.
+	Name string
+	// Template and Environment are YAML or JSON text. TemplateName is the
+	// template's name in positions, "template" by default.
+	Template, TemplateName string
+	Environment            string
+	// Parameters is a JSON object, or empty.
+	Parameters       []byte
+	Files            map[string]string
+	EnvironmentFiles []string
+
+	// These three keep their earlier values when nil, except that an update which is no patch clears the tags.
+	Tags            []string
+	TimeoutMins     *int
+	DisableRollback *bool
+
+	// Patch lays the request over the stack's present template, environment and
+	// files, without the parameters in ClearParameters.
+	Patch           bool
+	ClearParameters []string
+	// KeepTemplate stands for the present template, and KeepParameters for the
+	// present values of those parameters, in an update that is no patch.
+	KeepTemplate   bool
+	KeepParameters []string
+	// Converge compares resources with the cloud, and repairs those that have drifted.
+	Converge bool
+
+	// DeleteOnFailure deletes a stack whose create fails.
+	DeleteOnFailure bool
+	// Token is the caller's name for the request, which its events carry.
+	Token string
+}
+
+var stackName = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_.-]*$`)
+
+func checkName(name string) error {
+	if len(name) > longestStackName || !stackName.MatchString(name) {
+		return refuse(KindValidation, "Invalid stack name %s: it must start with a letter, hold only letters, digits, "+
+			"_, - and ., and be at most %d characters long", value.Quote(name), longestStackName)
+	}
+	return nil
+}
+
+// Heat's limit on a tag, and ours on their number.
+const (
+	longestTag = 80
+	mostTags   = 1000
+)
+
+// settings lays the request's settings over the earlier ones.
+func (req *Request) settings(s settings) (settings, error) {
+	if req.Tags != nil || !req.Patch {
+		s.Tags = nil
+	}
+	if len(req.Tags) > mostTags {
+		return s, refuse(KindBadRequest, "a stack may have at most %d tags", mostTags)
+	}
+	for _, tag := range req.Tags {
+		if utf8.RuneCountInString(tag) > longestTag || strings.ContainsAny(tag, ",\x00") || !utf8.ValidString(tag) {
+			return s, refuse(KindBadRequest, "the tag %s must be text of at most %d characters, without commas", value.Quote(tag), longestTag)
+		}
+		if tag != "" && !slices.Contains(s.Tags, tag) {
+			s.Tags = append(s.Tags, tag)
+		}
+	}
+	if req.TimeoutMins != nil {
+		const longestTimeout = 10 * 365 * 24 * 60
+		if *req.TimeoutMins < 0 || *req.TimeoutMins > longestTimeout {
+			return s, refuse(KindBadRequest, "timeout_mins must be between 0 and %d", longestTimeout)
+		}
+		s.TimeoutMins = req.TimeoutMins
+	}
+	if req.DisableRollback != nil {
+		s.Rollback = !*req.DisableRollback
+	}
+	return s, nil
+}
+
+// requestInputs reads a request, over the stack's present definition if it has
+// one. The source is nil, or its template is, only if the problems say why.
+func (l *library) requestInputs(req *Request, present *definition) (inputs, diag.List) {
+	in := inputs{}
+	files := req.Files
+	if req.Patch {
+		files = overlay(present.files.own, files)
+		in.parameters, in.facade = present.parameters.Clone(), present.facade
+	}
+	in.files = l.fileSet(files)
+	switch {
+	case req.Template == "" && present != nil && (req.Patch || req.KeepTemplate):
+		in.source = present.source
+	case req.Template == "":
+		return in, diag.List{{Kind: KindBadRequest, Message: "No template specified"}}
+	default:
+		in.source = l.textSource(cmp.Or(req.TemplateName, rootFile), req.Template)
+	}
+
+	parameters := &value.Map{}
+	if len(req.Parameters) > 0 {
+		if err := parameters.UnmarshalJSON(req.Parameters); err != nil {
+			return in, diag.List{{Kind: KindBadRequest, Path: "parameters", Message: err.Error()}}
+		}
+	}
+	for _, name := range req.KeepParameters {
+		if present == nil || !present.Parameters.Has(name) {
+			return in, diag.List{{Path: "parameters." + name, Message: "the stack has no earlier value for this parameter"}}
+		}
+		parameters.Set(name, value.Reveal(present.Parameters.Get(name)))
+	}
+	env, problems := template.RequestEnvironment(in.source.Template, req.Environment, parameters, req.EnvironmentFiles, in.files.all)
+	if req.Patch && in.source.Template != nil {
+		// A nested stack has its parameters from its parent, and those would beat the request's.
+		for _, name := range slices.Concat(env.Parameters.Keys(), req.ClearParameters) {
+			in.parameters.Delete(name)
+		}
+		env = present.env.own.Declared(in.source.Template).Patch(env, req.ClearParameters)
+	}
+	in.env = l.environment(env)
+	return in, problems
+}
+
+// definitionOf reads and compiles a request. The definition is nil only if the problems say why.
+func (l *library) definitionOf(req *Request, present *definition, at label, allowMissing bool) (*definition, diag.List) {
+	in, problems := l.requestInputs(req, present)
+	if in.source != nil && in.source.Template == nil {
+		return nil, slices.Concat(in.source.problems, problems)
+	}
+	if in.env == nil {
+		return nil, problems
+	}
+	d, more := l.compile(in, at, allowMissing)
+	problems = slices.Concat(problems, more)
+	if present != nil {
+		problems = append(problems, d.ChangedImmutables(present.Parameters)...)
+	}
+	return d, problems
+}
+
+// presentDefinition returns what a stack is meant to be now.
+func (t *tree) presentDefinition(ctx context.Context, st *stack) (*definition, error) {
+	return locked(t, func() (*definition, error) { return t.definition(ctx, st) })
+}

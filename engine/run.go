@@ -1,0 +1,391 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/graph"
+	"github.com/kiln-project/kiln/store"
+)
+
+// An owner starts no further node while it has this much in hand. That keeps
+// transactions short, and leaves workers and processors for other stacks.
+const (
+	mostJobs     = 64
+	mostDeciding = 8
+	mostPending  = 1500
+)
+
+// mostResumes is how often an operation is taken up without finishing a step
+// before it is failed, so that one bad stack cannot keep the process down.
+const mostResumes = 50
+
+// run is one operation on one stack: a walk over a graph, or two in a row. It
+// holds nothing that the stack's rows do not, so it can be made again after a
+// crash. Everything here needs the owner's lock.
+type run struct {
+	o     *owner
+	stack *stack
+	env   *environment
+	// def is the definition that the first walk applies; the second removes what is left over.
+	def  *definition
+	walk *graph.Walk
+	// rows are the nodes of a walk over recorded rows, and kind the step that each takes.
+	rows []*row
+	kind stepKind
+
+	// active counts the nodes that have started and not ended, apart from the paused ones.
+	active int
+	paused map[*row]int
+	queued bool
+	clock  *time.Timer
+}
+
+// converges reports whether an action moves a stack to its definition.
+func converges(action store.Action) bool {
+	return slices.Contains([]store.Action{store.Create, store.Update, store.Rollback, store.Restore, store.Adopt}, action)
+}
+
+// begin starts an operation, taking over from any that is running.
+func (o *owner) begin(st *stack, action store.Action, op operation) {
+	if st.run != nil {
+		st.run.stop()
+	}
+	if op.Deadline == 0 {
+		op.Deadline = store.TimeOf(time.Now().Add(st.Spec.timeout(o.e.config.Timeout)))
+	}
+	if action != store.Create && action != store.Adopt {
+		st.UpdatedAt = store.Now()
+	}
+	st.Run, st.Op = st.Run+1, op
+	o.setStackState(st, action, store.InProgress, fmt.Sprintf("Stack %s started", action))
+	if action == store.Delete {
+		o.abortSteps(st, "the stack is being deleted")
+	}
+	o.startRun(st)
+}
+
+// move starts an operation that brings a stack to a new definition.
+func (o *owner) move(st *stack, action store.Action, d *definition, s settings, op operation) {
+	if st.Reached {
+		good := st.Spec
+		st.Good, st.Reached = &good, false
+	}
+	st.Touched = false
+	o.setSpec(st, d, s)
+	o.begin(st, action, op)
+}
+
+func (o *owner) startRun(st *stack) {
+	r := &run{o: o, stack: st, paused: map[*row]int{}}
+	st.run = r
+	o.runs++
+	r.clock = time.AfterFunc(time.Until(st.Op.Deadline.Time()), func() {
+		o.change(func() { r.giveUp("Timed out") })
+	})
+	var err error
+	if r.env, err = o.environment(o.ctx, st); err == nil && converges(st.Action) {
+		r.def, err = o.definition(o.ctx, st)
+	}
+	switch {
+	case err != nil:
+		o.drop(err)
+	case r.def != nil:
+		r.startWalk(r.def.needs)
+	default:
+		r.walkRows(stepOf[st.Action], func(row *row) bool { return row.Current || st.Action == store.Delete })
+	}
+}
+
+// resume rebuilds the steps and runs that the last owner had in hand.
+func (o *owner) resume() {
+	var rows []*row
+	var stacks []*stack
+	for _, st := range o.stacks {
+		if st.busy() && st.Action != store.Review {
+			stacks = append(stacks, st)
+		}
+		for r := range st.allRows() {
+			if r.Step.Kind != "" {
+				rows = append(rows, r)
+			}
+		}
+	}
+	for _, r := range rows {
+		o.resumeStep(r)
+	}
+	for _, st := range stacks {
+		o.startRun(st)
+	}
+	if o.saved.Resumes >= mostResumes {
+		reason := fmt.Sprintf("Given up after %d restarts in which no step finished", mostResumes)
+		for _, st := range o.stacks {
+			if o.abortSteps(st, reason); st.run != nil {
+				st.Spec.Rollback = false
+				st.run.giveUp(reason)
+			}
+		}
+	}
+	o.pending.root = true // so that the row says so if nothing is open after all
+}
+
+// walkRows walks the recorded rows that pass keep. Deleting and suspending go against the dependencies.
+func (r *run) walkRows(kind stepKind, keep func(*row) bool) {
+	r.kind, r.rows = kind, nil
+	for row := range r.stack.allRows() {
+		if keep(row) {
+			r.rows = append(r.rows, row)
+		}
+	}
+	slices.SortFunc(r.rows, func(a, b *row) int {
+		return cmp.Or(cmp.Compare(a.CreatedAt, b.CreatedAt), cmp.Compare(a.Name, b.Name))
+	})
+	nodes := make(map[string]int, len(r.rows))
+	for i, row := range r.rows {
+		nodes[row.Token] = i
+	}
+	var edges []graph.Edge
+	for i, row := range r.rows {
+		needs := row.Needs
+		if row.Step.Kind == stepUpdate {
+			needs = slices.Concat(row.Step.Wanted.Needs, needs)
+		}
+		for _, token := range needs {
+			if need, ok := nodes[token]; ok {
+				edges = append(edges, graph.Edge{From: i, To: need})
+			}
+		}
+	}
+	g := make(graph.Graph, len(r.rows))
+	g.Extend(edges) // rows of different generations can contradict each other
+	if kind == stepDelete || kind == stepSuspend {
+		g = g.Reverse()
+	}
+	r.startWalk(g)
+}
+
+func (r *run) startWalk(g graph.Graph) {
+	r.walk = g.Walk()
+	r.enqueue()
+}
+
+// enqueue gives the run a turn, in which it starts a node or sees whether it has ended.
+func (r *run) enqueue() {
+	if !r.queued {
+		r.queued, r.o.ready = true, append(r.o.ready, r)
+	}
+}
+
+// pump gives the waiting runs their turns, as far as the owner has room.
+func (o *owner) pump() {
+	for len(o.ready) > 0 && o.failure == nil && o.e.background.Err() == nil &&
+		o.jobs < mostJobs && o.deciding < mostDeciding && o.pending.size() < mostPending {
+		r := o.ready[0]
+		o.ready[0], o.ready, r.queued = nil, o.ready[1:], false
+		if !r.over() {
+			r.turn()
+		}
+	}
+}
+
+func (r *run) over() bool { return r.stack.run != r }
+
+func (r *run) failing() bool { return r.stack.Op.Failure != "" }
+
+func (r *run) turn() {
+	// Even a failing run visits its ready nodes: they start nothing, but wait for steps that have started.
+	if node, ok := r.walk.Next(); ok {
+		r.active++
+		r.enqueue()
+		r.advance(node)
+		return
+	}
+	switch {
+	case r.active > 0:
+	case r.failing():
+		r.finish()
+	case !r.walk.Finished(): // a hook holds the rest
+	case r.kind == "":
+		r.walkRows(stepDelete, func(row *row) bool {
+			_, wanted := r.def.index[row.Name]
+			return !wanted || !row.Current
+		})
+	case r.stack.Action == store.Delete && r.stack.Depth == 0:
+		r.closeRoot()
+	default:
+		r.finish()
+	}
+}
+
+// advance moves a node on from wherever its rows stand.
+func (r *run) advance(node int) {
+	switch {
+	case r.over():
+	case r.kind == "":
+		r.apply(node)
+	case r.kind == stepDelete:
+		r.remove(node)
+	default:
+		r.visit(node)
+	}
+}
+
+// await advances a node again when a row's step has ended.
+func (r *run) await(row *row, node int) {
+	row.waiters = append(row.waiters, func() { r.advance(node) })
+}
+
+// done ends a node, and lets those behind it start.
+func (r *run) done(node int) {
+	r.walk.Done(node)
+	r.leave()
+}
+
+// leave ends a node that did not get done.
+func (r *run) leave() {
+	r.active--
+	r.enqueue()
+}
+
+// fail ends a node with a reason that starts with the resource's path.
+func (r *run) fail(action store.Action, reason string) {
+	r.setFailure(fmt.Sprintf("%s%s failed: %s", resourceFailure, action, reason))
+	r.leave()
+}
+
+// resourceFailure starts the reason of a stack in which a resource has failed.
+const resourceFailure = "Resource "
+
+func (r *run) setFailure(reason string) {
+	if !r.failing() {
+		r.stack.Op.Failure = reason
+		r.o.saveStack(r.stack)
+	}
+	r.enqueue()
+}
+
+// giveUp fails the run without waiting for its steps to complete.
+func (r *run) giveUp(reason string) {
+	if !r.over() {
+		r.setFailure(reason)
+		r.o.abortSteps(r.stack, reason)
+	}
+}
+
+// stop detaches the run from its stack. Its started steps go on.
+func (r *run) stop() {
+	r.clock.Stop()
+	for row := range r.paused {
+		row.Hook = ""
+		r.o.saveRow(row)
+	}
+	r.stack.run = nil
+	r.o.runs--
+}
+
+// finish records the operation's outcome, and starts what follows from it.
+func (r *run) finish() {
+	o, st, op := r.o, r.stack, r.stack.Op
+	r.stop()
+	if op.Failure == "" {
+		o.setStackState(st, st.Action, store.Complete, fmt.Sprintf("Stack %s completed successfully", st.Action))
+		o.succeeded(st)
+	} else {
+		o.setStackState(st, st.Action, store.Failed, op.Failure)
+		o.touch(st)
+	}
+	st.Op = operation{}
+	o.e.log.Debug("operation ended", "stack", st.Name, "state", st.Joined())
+	switch {
+	case op.Driven:
+		o.childEnded(st)
+	case op.Failure == "" || !converges(st.Action) || st.Action == store.Rollback:
+	case op.DeleteOnFailure:
+		o.begin(st, store.Delete, operation{Token: op.Token})
+	case st.Spec.Rollback:
+		o.rollBack(st, op.Token)
+	}
+}
+
+func (o *owner) succeeded(st *stack) {
+	switch {
+	case converges(st.Action):
+		if st.Reached = true; st.Action == store.Rollback {
+			st.Good = nil
+		}
+	case st.Action == store.Delete:
+		st.DeletedAt = store.Now()
+		o.size -= st.Spec.Size
+		if st.Depth > 0 {
+			delete(o.stacks, st.ID)
+			o.garbage = true
+		}
+	}
+}
+
+// touch notes that an update must look into st, and so into every stack above it.
+func (o *owner) touch(st *stack) {
+	for ; st != nil; st = o.stacks[st.ParentID] {
+		if !st.Touched {
+			st.Touched = true
+			o.saveStack(st)
+		}
+	}
+}
+
+// rollBack moves a stack to its last good definition. The timeout and the rollback flag stay as last set.
+func (o *owner) rollBack(st *stack, token string) {
+	s := st.Spec.settings
+	var d *definition
+	if st.Good == nil {
+		d = o.e.emptyDefinition(st.label()) // the stack has never been complete
+	} else {
+		var err error
+		if d, err = o.compileSpec(o.ctx, *st.Good, st.label()); err != nil {
+			o.drop(err)
+			return
+		}
+		s.Tags = st.Good.Tags
+	}
+	st.Reached = false // what is left behind is no good definition to return to
+	o.move(st, store.Rollback, d, s, operation{Token: token})
+}
+
+// closeRoot removes what a root stack holds besides its resources, and then ends its delete.
+func (r *run) closeRoot() {
+	o, state := r.o, *r.o.root
+	r.active++
+	closed := func(err error) {
+		if r.over() {
+			return
+		}
+		if err != nil {
+			r.setFailure("Cleaning up after the stack failed: " + err.Error())
+		}
+		r.finish()
+	}
+	o.afterCommit(func() {
+		o.submit(func() {
+			err := o.cleanUpRoot(r.stack, state)
+			if o.ctx.Err() == nil {
+				o.change(func() { closed(err) })
+			}
+		})
+	})
+}
+
+func (o *owner) cleanUpRoot(st *stack, state rootState) error {
+	if state.WantsProject && !o.abandoning(st) {
+		if err := persist(o.ctx, func() error { return o.e.config.Identity.DeleteStackProject(o.ctx, st.ID) }); err != nil {
+			return err
+		}
+	}
+	return persist(o.ctx, func() error { return o.e.config.Identity.Release(o.ctx, state.Credential) })
+}
+
+func (o *owner) abandoning(st *stack) bool {
+	abandon, _ := locked(&o.tree, func() (bool, error) { return st.Op.Abandon, nil })
+	return abandon
+}

@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// Signal delivers a signal, whose body is JSON or empty, or clears the hook
+// that its unset_hook names. It returns what the resource said of the signal.
+func (e *Engine) Signal(ctx context.Context, caller identity.Caller, target *Stack, name string, body []byte) (string, error) {
+	if err := e.checkGuest(ctx, caller, target, name); err != nil {
+		return "", err
+	}
+	return e.send(ctx, target, &signalCommand{Resource: name, Body: body, Guest: caller.StackUser})
+}
+
+type signalCommand struct {
+	Resource string
+	Body     []byte
+	Guest    bool
+}
+
+func (c *signalCommand) apply(ctx context.Context, o *owner, st *stack) (string, error) {
+	var details any
+	if len(bytes.TrimSpace(c.Body)) > 0 {
+		var err error
+		if details, err = value.FromJSON(c.Body); err != nil {
+			return "", refuse(KindBadRequest, "the signal is not JSON: %v", err)
+		}
+	}
+	if body := resource.PropsOf(details); body.Has("unset_hook") && !c.Guest {
+		return "", o.try(func() error { return o.clearHook(st, c.Resource, body.String("unset_hook")) })
+	}
+	answer, err := o.signal(ctx, st, c.Resource, details)
+	if _, refused := errors.AsType[*Error](err); err != nil && !refused && !Unavailable(err) {
+		err = refuse(KindBadRequest, "%s", failureReason(c.Resource, err))
+	}
+	return answer, err
+}
+
+// signal hands details to a resource's type. It takes the lock.
+func (o *owner) signal(ctx context.Context, st *stack, name string, details any) (answer string, err error) {
+	var r *row
+	err = o.try(func() error {
+		d, err := o.definition(ctx, st)
+		if err != nil {
+			return err
+		}
+		// A row that is being removed can be the one that waits for the signal.
+		if r = st.slots[name].find(func(r *row) bool { return r.task != nil }); r == nil {
+			r = st.slots[name].current()
+		}
+		switch {
+		case r == nil && d.Resource(name) == nil:
+			return noSuchResource(&st.Stack, name)
+		case r == nil || !r.Begun:
+			return refuse(KindNotAvailable, "The Resource (%s) is not available.", name)
+		case (r.Action == store.Suspend || r.Action == store.Delete) && r.task == nil:
+			return refuse(KindNotSupported, "Signal resource during %s is not supported.", r.Action)
+		case typeOf(r.Impl).Signal == nil:
+			return refuse(KindNoSignal, "signal is not supported for the resource %s.", name)
+		}
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	err = o.prompt(r, func(c *typeCall) (err error) {
+		answer, err = c.Type.Signal(ctx, c.Instance, details)
+		return err
+	}, func(err error) {
+		if err == nil && answer != "" {
+			answer = r.scrub(answer)
+			o.rowEvent(r, store.State{Action: store.Signal, Status: store.Complete}, answer)
+		}
+		o.touch(st)
+		o.wake(r)
+	})
+	if err == nil {
+		o.refreshMetadata(ctx, st, name)
+	}
+	return answer, err
+}
+
+// prompt makes a call into a type outside any step, and then runs after under the lock.
+func (o *owner) prompt(r *row, call func(*typeCall) error, after func(error)) error {
+	r.calling.Lock()
+	defer r.calling.Unlock()
+	var c *typeCall
+	err := o.try(func() error {
+		if r.removed {
+			return noSuchResource(&r.stack.Stack, r.Name)
+		}
+		if _, err := o.definition(o.ctx, r.stack); err != nil {
+			return err
+		}
+		c = o.newCall(r)
+		c.Busy = o.occupied(r)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	callErr := c.Host.(*host).scrubbed(o.e.guard(func() error { return call(c) }))
+	return o.try(func() error {
+		if r.removed {
+			return noSuchResource(&r.stack.Stack, r.Name)
+		}
+		if c.Effects.Background && callErr == nil && o.occupied(r) {
+			// An operation began during the call, whose plans for the resource are void.
+			callErr = resource.ErrBusy
+		} else {
+			o.absorb(r, c)
+		}
+		if c.Effects.Background && callErr == nil {
+			o.touch(r.stack)
+			deadline := time.Now().Add(r.stack.Spec.timeout(o.e.config.Timeout))
+			o.beginStep(r, step{Kind: stepBackground, Deadline: store.TimeOf(deadline), Progress: value.Stored{Map: c.Progress.Values}})
+		} else if r.task != nil && r.Step.Since == c.before.Step.Since && c.Progress.Values != c.before.Step.Progress.Map {
+			r.Step.Progress.Map = c.Progress.Values
+			o.saveRow(r)
+		}
+		after(callErr)
+		return callErr
+	})
+}
+
+// occupied reports whether something is running on a row, above it or in its nested stack.
+func (o *owner) occupied(r *row) bool {
+	child := o.stacks[r.ChildID]
+	return r.task != nil || o.busyAbove(r.stack) || child != nil && child.busy()
+}
+
+// refreshMetadata evaluates again the metadata that a signal to the named resource may have changed.
+func (o *owner) refreshMetadata(ctx context.Context, st *stack, signalled string) {
+	d, err := o.presentDefinition(ctx, st)
+	if err != nil {
+		return
+	}
+	for _, node := range d.withMetadata {
+		def := d.Resources[node]
+		if def.Name == signalled {
+			continue
+		}
+		v, err := d.Eval(def.Metadata, scope{ctx, &o.tree, st, d})
+		metadata, _, shapeErr := asMap(v)
+		if err != nil || shapeErr != nil {
+			continue // it keeps what it had, and the next update reports the error
+		}
+		o.change(func() {
+			r := st.slots[def.Name].current()
+			// One that the running operation has yet to reach gets its metadata from that.
+			reached := r != nil && (!st.busy() || r.Run == st.Run || r.Step.Kind == stepCreate)
+			if reached && st.def == d && r.Begun && !value.Equal(r.Metadata.Map, metadata) {
+				r.Metadata.Map = metadata
+				o.saveRow(r)
+			}
+		})
+	}
+}
+
+// checkGuest holds a stack user to the resources that their grant reaches.
+func (e *Engine) checkGuest(ctx context.Context, caller identity.Caller, target *Stack, name string) error {
+	if !caller.StackUser {
+		return nil
+	}
+	forbidden := refuse(KindForbidden, "You are not authorized to use the resource %s.", name)
+	grant := caller.Grant
+	if grant == nil || grant.StackID != target.ID {
+		return forbidden
+	}
+	t, st, err := e.view(caller, target)
+	if err != nil {
+		return err
+	}
+	holder, err := locked(t, func() (*resource.Instance, error) {
+		r, err := t.current(ctx, st, grant.Resource)
+		if err == nil && (r == nil || r.Token != grant.RowID) {
+			err = t.loadRows(ctx, st)
+			r = st.slots[grant.Resource].withToken(grant.RowID)
+		}
+		// The keys of a replaced resource do not pass to its replacement.
+		if err != nil || r == nil || !r.Current && r.Step.Kind == "" && name == grant.Resource {
+			return nil, err
+		}
+		d, err := t.definition(ctx, st)
+		return t.instance(st, t.stackInfo(st, d), &r.recorded), err
+	})
+	switch {
+	case err != nil:
+		return err
+	case holder == nil:
+		return forbidden
+	case name == grant.Resource, holder.Type.Allows != nil && holder.Type.Allows(ctx, holder, name):
+		return nil
+	}
+	return forbidden
+}

@@ -1,0 +1,263 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// A view that has fetched this many rows one by one takes all the rest at once.
+const rowsFetchedSingly = 16
+
+// tree is a root stack and all under it. An owner's tree is whole, and is the
+// truth. A view is a tree for one request, which fetches committed rows as it needs them.
+type tree struct {
+	e      *Engine
+	rootID string
+	// owner is nil in a view.
+	owner *owner
+	// caller is the session of a view's request, if it may serve for the stack.
+	caller *cloud.Session
+	// live is set once anything has been read from the cloud.
+	live atomic.Bool
+
+	mu     sync.Mutex
+	root   *rootState // loaded on first use
+	stacks map[string]*stack
+	whole  bool
+}
+
+// view opens a stack for reading on behalf of a caller.
+func (e *Engine) view(caller identity.Caller, saved *Stack) (*tree, *stack, error) {
+	st, err := decodeStack(*saved)
+	if err != nil {
+		return nil, nil, err
+	}
+	t := &tree{e: e, rootID: st.RootID, stacks: map[string]*stack{st.ID: st}}
+	if caller.ProjectID == st.Project && caller.Token != nil && !caller.StackUser {
+		t.caller = e.config.Identity.Session(caller)
+	}
+	return t, st, nil
+}
+
+// locked runs f under the tree's lock and returns its results.
+func locked[T any](t *tree, f func() (T, error)) (T, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return f()
+}
+
+// The methods below need the tree's lock.
+
+func (t *tree) rootState(ctx context.Context) (*rootState, error) {
+	if t.root == nil {
+		saved, err := t.e.store.Root(ctx, t.rootID)
+		if err != nil {
+			return nil, err
+		}
+		root := &rootState{}
+		if err := json.Unmarshal(saved.Body, root); err != nil {
+			return nil, err
+		}
+		t.root = root
+	}
+	return t.root, nil
+}
+
+// loadWhole reads every live stack and row under the root.
+func (t *tree) loadWhole(ctx context.Context) error {
+	if t.whole {
+		return nil
+	}
+	stacks, err := t.e.store.Tree(ctx, t.rootID)
+	if err != nil {
+		return err
+	}
+	for _, saved := range stacks {
+		if t.stacks[saved.ID] == nil {
+			if t.stacks[saved.ID], err = decodeStack(saved); err != nil {
+				return err
+			}
+		}
+	}
+	rows, err := t.e.store.TreeResources(ctx, t.rootID)
+	if err != nil {
+		return err
+	}
+	if err := t.addRows(rows); err != nil {
+		return err
+	}
+	for _, st := range t.stacks {
+		st.whole = true
+	}
+	t.whole = true
+	return nil
+}
+
+// addRows takes in the rows that the tree does not have yet.
+func (t *tree) addRows(rows []store.Resource) error {
+	for _, saved := range rows {
+		st := t.stacks[saved.StackID]
+		if st == nil || st.slots[saved.Name].withToken(saved.Token) != nil {
+			continue
+		}
+		r, err := decodeRow(saved)
+		if err != nil {
+			return err
+		}
+		st.add(r)
+	}
+	return nil
+}
+
+// stack returns a live stack of the tree, or nil.
+func (t *tree) stack(ctx context.Context, id string) (*stack, error) {
+	if st := t.stacks[id]; st != nil || t.whole || id == "" {
+		return st, nil
+	}
+	if len(t.stacks) > rowsFetchedSingly {
+		err := t.loadWhole(ctx)
+		return t.stacks[id], err
+	}
+	saved, err := t.e.store.Stack(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || saved.DeletedAt != 0 {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	t.stacks[id], err = decodeStack(saved)
+	return t.stacks[id], err
+}
+
+// loadRows makes sure that st has all its rows.
+func (t *tree) loadRows(ctx context.Context, st *stack) error {
+	if st.whole {
+		return nil
+	}
+	rows, err := t.e.store.Resources(ctx, st.ID)
+	st.whole = err == nil
+	return errors.Join(err, t.addRows(rows))
+}
+
+// current returns the row that a name stands for, or nil if it has not been begun.
+func (t *tree) current(ctx context.Context, st *stack, name string) (*row, error) {
+	if r := st.slots[name].current(); r != nil || st.whole {
+		return r, nil
+	}
+	if st.fetched++; st.fetched > rowsFetchedSingly {
+		err := t.loadRows(ctx, st)
+		return st.slots[name].current(), err
+	}
+	saved, err := t.e.store.Resource(ctx, st.ID, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	err = t.addRows([]store.Resource{saved})
+	return st.slots[name].current(), err
+}
+
+// definition returns what a stack is meant to be.
+func (t *tree) definition(ctx context.Context, st *stack) (*definition, error) {
+	if st.def != nil {
+		return st.def, nil
+	}
+	var err error
+	st.def, err = t.compileSpec(ctx, st.Spec, st.label())
+	return st.def, err
+}
+
+// compileSpec makes a stored spec ready to run. It was checked when it came; what has
+// gone wrong since, such as a type that an operator has withdrawn, fails where it is used.
+func (t *tree) compileSpec(ctx context.Context, s spec, at label) (*definition, error) {
+	if d, ok := t.e.definitions.get(at.id + s.Fingerprint); ok {
+		return d, nil
+	}
+	in, err := t.e.inputs(s, t.blobReader(ctx))
+	if err != nil {
+		return nil, err
+	}
+	d, _ := t.e.compile(in, at, false)
+	t.e.remember(d)
+	return d, nil
+}
+
+func (l *library) remember(d *definition) {
+	l.definitions.put(d.id+d.fingerprint, d, 5+len(d.Resources))
+}
+
+// blobReader fetches the content that a hash names.
+type blobReader func(hash string) ([]byte, error)
+
+func (t *tree) blobReader(ctx context.Context) blobReader {
+	return func(hash string) ([]byte, error) {
+		if t.owner != nil {
+			if raw, ok := t.owner.unsavedBlob(hash); ok {
+				return raw, nil
+			}
+		}
+		return t.e.store.Blob(ctx, t.rootID, hash)
+	}
+}
+
+// inputs reads back what a spec names.
+func (l *library) inputs(s spec, read blobReader) (inputs, error) {
+	in := inputs{parameters: s.Parameters.Map, facade: s.Facade.Map}
+	var errs [3]error
+	in.source, errs[0] = recall(&l.templates, s.Template, read, func(raw []byte) *source { return l.source(raw, nil) })
+	in.env, errs[1] = recall(&l.environments, s.Env, read, l.storedEnvironment)
+	in.files, errs[2] = recall(&l.fileSets, s.Files, read, l.storedFileSet)
+	return in, errors.Join(errs[:]...)
+}
+
+func recall[V any](cache *recent[V], hash string, read blobReader, decode func([]byte) V) (V, error) {
+	v, ok := cache.get(hash)
+	if ok {
+		return v, nil
+	}
+	raw, err := read(hash)
+	if err != nil {
+		return v, err
+	}
+	return decode(raw), nil
+}
+
+// environment returns a stack's environment without parsing its template.
+func (t *tree) environment(ctx context.Context, st *stack) (*environment, error) {
+	if st.def != nil {
+		return st.def.env, nil
+	}
+	return recall(&t.e.environments, st.Spec.Env, t.blobReader(ctx), t.e.storedEnvironment)
+}
+
+// parentRow returns the row whose nested stack st is, in a whole tree.
+func (t *tree) parentRow(st *stack) *row {
+	if parent := t.stacks[st.ParentID]; parent != nil {
+		return parent.slots[st.ParentResource].withToken(st.ParentToken)
+	}
+	return nil
+}
+
+// session returns the access with which the tree's resources reach the cloud. It takes the lock.
+func (t *tree) session() *cloud.Session {
+	t.live.Store(true)
+	if t.caller != nil {
+		return t.caller
+	}
+	// With no credential to be had, the first call says so.
+	credential, _ := locked(t, func() (identity.Credential, error) {
+		root, err := t.rootState(context.Background())
+		if err != nil {
+			return identity.Credential{}, err
+		}
+		return root.Credential, nil
+	})
+	return t.e.config.Identity.Resume(credential)
+}

@@ -1,0 +1,247 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/identity"
+)
+
+// validation checks a definition, with all nested in it, before anything is stored.
+type validation struct {
+	planner
+	// session is nil in lint, which asks no cloud.
+	session *cloud.Session
+	// anyService accepts a type whose service the catalog lacks.
+	anyService bool
+
+	root *stackPlan
+	// lasting says that the stack needs a credential that outlives the request.
+	lasting  bool
+	services map[cloud.Service]bool
+	// questions are for the cloud. Each gives problems, or an error if it got no answer.
+	questions []func(context.Context) (diag.List, error)
+	asked     map[[2]string]bool
+}
+
+func (e *Engine) newValidation(ctx context.Context, session *cloud.Session, s settings) *validation {
+	t := &tree{e: e, caller: session, whole: true, root: &rootState{}}
+	v := &validation{
+		planner: planner{ctx: ctx, tree: t, settings: s, sampling: true, brief: true},
+		session: session, services: map[cloud.Service]bool{}, asked: map[[2]string]bool{},
+	}
+	v.visit = v.gather
+	return v
+}
+
+// check returns the problems that compiling found, and all others. d may be nil.
+func (v *validation) check(d *definition, problems diag.List) (diag.List, error) {
+	if d == nil {
+		return problems, nil
+	}
+	v.report(problems...)
+	v.root = v.plan(d, nil)
+	answers := make([]diag.List, len(v.questions))
+	group, ctx := errgroup.WithContext(v.ctx)
+	group.SetLimit(8)
+	for i, ask := range v.questions {
+		group.Go(func() (err error) {
+			answers[i], err = ask(ctx)
+			return err
+		})
+	}
+	if err := cmp.Or(group.Wait(), v.ctx.Err()); err != nil && v.problems.Err() == nil {
+		return nil, err
+	}
+	v.report(slices.Concat(answers...)...)
+	return v.problems, nil
+}
+
+// gather notes what one stack needs of the cloud.
+func (v *validation) gather(sp *stackPlan) {
+	for _, item := range sp.items {
+		if item.want != nil {
+			v.lasting = v.lasting || item.want.typ.Service != "" || item.want.typ.Deferred
+		}
+	}
+	if v.session == nil {
+		return
+	}
+	for _, check := range sp.def.RemoteChecks() {
+		if !v.allowMissing {
+			v.askConstraint(check.Constraint, check.Value, check.Description, Diagnostic{Pos: check.Pos, Path: check.Path})
+		}
+	}
+	for _, item := range sp.items {
+		w := item.want
+		if w == nil {
+			continue
+		}
+		if service := w.typ.Service; service != "" && !v.anyService && !v.services[service] {
+			v.services[service] = true
+			v.askService(w)
+		}
+		if v.allowMissing || item.err != nil {
+			continue
+		}
+		for _, check := range w.remote {
+			v.askConstraint(check.Constraint, check.Value, "", locate(w.def, "properties", &resource.Problem{Path: check.Path}))
+		}
+		if w.typ.Verify != nil && !w.vague {
+			instance := v.tree.instanceToBe(&stack{whole: true, def: sp.def}, v.tree.e.stackInfo(sp.def.label, sp.def, v.settings), w, nil, "")
+			v.questions = append(v.questions, func(ctx context.Context) (diag.List, error) {
+				return w.problems(v.tree.e.guard(func() error { return w.typ.Verify(ctx, instance) })), nil
+			})
+		}
+	}
+}
+
+func (v *validation) askService(w *wanted) {
+	v.questions = append(v.questions, func(ctx context.Context) (diag.List, error) {
+		if has, err := v.session.Has(ctx, w.typ.Service); has || err != nil {
+			return nil, err
+		}
+		return diag.List{{Pos: w.def.TypePos, Path: w.def.Path() + ".type", Kind: "ResourceTypeUnavailable", Message: fmt.Sprintf(
+			"%s needs %s, which is not in the cloud's catalog", w.typ.Name, w.typ.Service.Name())}}, nil
+	})
+}
+
+// askConstraint asks about each value once, and reports it where it is first used.
+func (v *validation) askConstraint(constraint string, given any, description string, problem Diagnostic) {
+	text, ok := value.Reveal(given).(string)
+	if key := [2]string{constraint, text}; !ok || text == "" || v.asked[key] {
+		return
+	}
+	v.asked[[2]string{constraint, text}] = true
+	v.questions = append(v.questions, func(ctx context.Context) (diag.List, error) {
+		err := v.session.CheckConstraint(ctx, constraint, text)
+		if err == nil || cloud.IsUncertain(err) {
+			return nil, err
+		}
+		if problem.Message = value.Scrub(err.Error(), given); description != "" {
+			problem.Message = description + " (" + problem.Message + ")"
+		}
+		return diag.List{problem}, nil
+	})
+}
+
+// checked is a request that has passed validation.
+type checked struct {
+	def      *definition
+	settings settings
+	// lasting says that the stack needs a credential that outlives the request.
+	lasting bool
+}
+
+// checkRequest validates a request for the stack at, whose present definition and settings are given if it exists.
+func (e *Engine) checkRequest(ctx context.Context, session *cloud.Session, req *Request, at label, present *definition, earlier settings) (*checked, error) {
+	s, err := req.settings(earlier)
+	if err != nil {
+		return nil, err
+	}
+	d, problems := e.definitionOf(req, present, at, false)
+	v := e.newValidation(ctx, session, s)
+	if problems, err = v.check(d, problems); err != nil {
+		return nil, err
+	}
+	return &checked{d, s, v.lasting}, refusal(problems)
+}
+
+// ValidateOptions are the options of the validate route.
+type ValidateOptions struct {
+	// ShowNested adds the parameters of provider templates.
+	ShowNested bool
+	// AnyService accepts types whose service the catalog lacks.
+	AnyService bool
+}
+
+// Validated describes a template that has passed validation.
+type Validated struct {
+	// Document is the JSON answer of Heat's validate route.
+	Document []byte
+	// Version is that of the template's format, and Types lists the types that it names.
+	Version  string
+	Types    []string
+	Warnings []Diagnostic
+}
+
+// Validate checks a template whose parameters may have no values yet.
+func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Request, options ValidateOptions) (*Validated, error) {
+	d, problems := e.definitionOf(&req, nil, label{project: caller.ProjectID}, true)
+	v := e.newValidation(ctx, e.config.Identity.Session(caller), settings{})
+	v.allowMissing, v.anyService, v.brief = true, options.AnyService, !options.ShowNested
+	problems, err := v.check(d, problems)
+	if err != nil {
+		return nil, err
+	}
+	if err := refusal(problems); err != nil {
+		// Heat's validate route gives one error type for what its template checks find.
+		if refused, _ := errors.AsType[*Error](err); refused.Kind == KindValidation || refused.Kind == "ResourceTypeUnavailable" {
+			refused.Kind = KindBadRequest
+		}
+		return nil, err
+	}
+	doc := describe(d, v.root.items)
+	doc.Set("Environment", maskedEnvironment(d))
+	result := &Validated{Document: value.JSON(doc), Version: d.Template.Version, Warnings: problems}
+	for _, r := range d.Template.Resources {
+		result.Types = append(result.Types, r.Type)
+	}
+	slices.Sort(result.Types)
+	result.Types = slices.Compact(result.Types)
+	return result, nil
+}
+
+// describe lists a template's parameters, and those of the nested stacks that items hold.
+func describe(d *definition, items []*planItem) *value.Map {
+	doc := value.MapOf("Description", d.Template.Description, "Parameters", d.DescribeParameters())
+	if len(d.Template.ParameterGroups) > 0 {
+		doc.Set("ParameterGroups", d.Template.ParameterGroups)
+	}
+	children := &value.Map{}
+	for _, item := range items {
+		if item.nested != nil {
+			child := describe(item.nested.def, item.nested.items)
+			child.Set("Type", item.want.Declared)
+			children.Set(item.want.def.Name, child)
+		}
+	}
+	if children.Len() > 0 {
+		doc.Set("NestedParameters", children)
+	}
+	return doc
+}
+
+// Lint finds the mistakes in a request without a server or a cloud, and warns
+// of unused parameters. Parameters may have no values.
+func Lint(ctx context.Context, req Request) []Diagnostic {
+	global, _ := globalEnvironment(nil) // the built-in one is sound
+	hash := func(content []byte) string {
+		sum := sha256.Sum256(content)
+		return hex.EncodeToString(sum[:])
+	}
+	e := &Engine{config: Config{Limits: Limits{}.withDefaults()}, library: newLibrary(hash, global, nil), log: discard, calls: ctx}
+	d, problems := e.definitionOf(&req, nil, label{}, true)
+	v := e.newValidation(ctx, nil, settings{})
+	v.allowMissing = true
+	var unused diag.List
+	warned := map[*source]bool{}
+	v.visit = func(sp *stackPlan) {
+		if s := sp.def.source; !warned[s] && !s.generated() {
+			warned[s], unused = true, append(unused, s.UnusedParameters()...)
+		}
+	}
+	problems, _ = v.check(d, problems) // it asks nothing, so nothing can fail
+	return append(problems, unused...)
+}

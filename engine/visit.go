@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/kiln-project/kiln/store"
+)
+
+// stepOf gives the step that each row takes in an operation that walks the recorded rows.
+var stepOf = map[store.Action]stepKind{
+	store.Delete: stepDelete, store.Suspend: stepSuspend, store.Resume: stepResume,
+	store.Check: stepCheck, store.Snapshot: stepSnapshot,
+}
+
+// visit advances a node of a suspend, resume, check or snapshot.
+func (r *run) visit(node int) {
+	row, st := r.rows[node], r.stack
+	switch {
+	case row.task != nil:
+		r.await(row, node)
+	case row.Run == st.Run && row.Status == store.Failed && r.kind == stepCheck:
+		// A check is there to find all that is wrong, so it goes on.
+		r.walk.Done(node)
+		r.fail(row.Action, row.Reason)
+	case row.Run == st.Run && row.Status == store.Failed:
+		r.fail(row.Action, row.Reason)
+	case row.Run == st.Run, !row.Begun, row.State == store.State{Action: st.Action, Status: store.Complete} && r.idempotent():
+		r.done(node)
+	case r.failing() && (r.kind != stepCheck || store.Now() >= st.Op.Deadline):
+		r.leave()
+	case row.ExternalID != "" && r.kind != stepCheck:
+		r.done(node)
+	default:
+		r.await(row, node)
+		r.o.beginStep(row, r.step(r.kind))
+	}
+}
+
+// idempotent reports whether a row that has done the run's step need not do it again.
+func (r *run) idempotent() bool { return r.kind == stepSuspend || r.kind == stepResume }
+
+// remove advances a node of a delete, or of the clean-up after an update.
+func (r *run) remove(node int) {
+	row, st := r.rows[node], r.stack
+	deleting := st.Action == store.Delete
+	deleted := row.State == store.State{Action: store.Delete, Status: store.Complete}
+	switch {
+	case row.task != nil:
+		r.await(row, node)
+		if row.Step.Kind != stepDelete && !r.failing() {
+			r.o.abort(row, "the resource is no longer wanted")
+		}
+	case row.removed:
+		r.done(node)
+	case deleted && deleting && r.wantsHook(row.Name, row, "post-delete"):
+		r.pause(row, node, "post-delete")
+	case deleted, !row.Begun:
+		r.o.removeRow(row)
+		r.done(node)
+	case row.Run == st.Run && row.Action == store.Delete:
+		r.fail(store.Delete, row.Reason)
+	case r.failing():
+		r.leave()
+	case deleting && r.wantsHook(row.Name, row, "pre-delete"):
+		r.pause(row, node, "pre-delete")
+	default:
+		kind := stepDelete
+		if st.Op.Abandon || row.DeletionPolicy == "Retain" || row.ExternalID != "" || slices.Contains(st.Op.Retain, row.Name) {
+			kind = stepRetain
+		}
+		r.await(row, node)
+		r.o.beginStep(row, r.step(kind))
+	}
+}
+
+// step returns a step that belongs to the run.
+func (r *run) step(kind stepKind) step {
+	return step{Kind: kind, Run: r.stack.Run, Deadline: r.stack.Op.Deadline}
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"context"
+	"sync"
+)
+
+// watchers tells readers that a root stack has changed.
+type watchers struct {
+	mu     sync.Mutex
+	byRoot map[string]map[chan struct{}]struct{}
+}
+
+// Watch returns a channel that receives after each commit under a root stack.
+// Commits that come while the reader is busy count as one, so a slow reader
+// slows no one. stop ends the watch.
+func (e *Engine) Watch(rootID string) (changed <-chan struct{}, stop func()) {
+	w, channel := &e.watchers, make(chan struct{}, 1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byRoot == nil {
+		w.byRoot = map[string]map[chan struct{}]struct{}{}
+	}
+	if w.byRoot[rootID] == nil {
+		w.byRoot[rootID] = map[chan struct{}]struct{}{}
+	}
+	w.byRoot[rootID][channel] = struct{}{}
+	return channel, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if delete(w.byRoot[rootID], channel); len(w.byRoot[rootID]) == 0 {
+			delete(w.byRoot, rootID)
+		}
+	}
+}
+
+// Version returns a number that grows with each commit under a root stack. What
+// is read after it is at least that new.
+func (e *Engine) Version(ctx context.Context, rootID string) (int64, error) {
+	return e.store.Version(ctx, rootID)
+}
+
+func (e *Engine) committed(rootID string, timersChanged bool) {
+	if timersChanged {
+		nudge(e.timersChanged)
+	}
+	e.watchers.mu.Lock()
+	defer e.watchers.mu.Unlock()
+	for channel := range e.watchers.byRoot[rootID] {
+		nudge(channel)
+	}
+}
+
+// nudge sends on a channel of capacity one, unless a nudge is waiting there already.
+func nudge(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}
