@@ -36,7 +36,7 @@ func (h *host) Signer() *identity.Signer    { return h.tree.e.signer }
 
 func (h *host) Fetch(ctx context.Context, url string) ([]byte, error) {
 	if h.tree.e.config.Fetch == nil {
-		return nil, errors.New("only a server fetches URLs")
+		return nil, resource.ErrOffline
 	}
 	return h.tree.e.config.Fetch.Get(ctx, url, h.Cloud())
 }

@@ -224,7 +224,8 @@ func describe(d *definition, items []*planItem) *value.Map {
 }
 
 // Lint finds the mistakes in a request without a server or a cloud, and warns
-// of unused parameters. Parameters may have no values.
+// of unused parameters. It is as strict as a create, except that the root
+// template's parameters may have no values.
 func Lint(ctx context.Context, req Request) []Diagnostic {
 	global, _ := globalEnvironment(nil) // the built-in one is sound
 	hash := func(content []byte) string {
@@ -233,8 +234,13 @@ func Lint(ctx context.Context, req Request) []Diagnostic {
 	}
 	e := &Engine{config: Config{Limits: Limits{}.withDefaults()}, library: newLibrary(hash, global, nil), log: discard, calls: ctx}
 	d, problems := e.definitionOf(&req, nil, label{}, true)
+	if d != nil {
+		in, own := e.requestInputs(&req, nil)
+		in.parameters = unsetParameters(in)
+		d, problems = e.compile(in, label{}, false)
+		problems = slices.Concat(own, problems)
+	}
 	v := e.newValidation(ctx, nil, settings{})
-	v.allowMissing = true
 	var unused diag.List
 	warned := map[*source]bool{}
 	v.visit = func(sp *stackPlan) {
@@ -244,4 +250,15 @@ func Lint(ctx context.Context, req Request) []Diagnostic {
 	}
 	problems, _ = v.check(d, problems) // it asks nothing, so nothing can fail
 	return append(problems, unused...)
+}
+
+// unsetParameters gives an unknown value to each parameter that has none.
+func unsetParameters(in inputs) *value.Map {
+	unset, env := &value.Map{}, in.env.own
+	for _, p := range in.source.Parameters {
+		if p.Default == nil && env.Parameters.Get(p.Name) == nil && env.ParameterDefaults.Get(p.Name) == nil {
+			unset.Set(p.Name, value.Unknown{})
+		}
+	}
+	return unset
 }

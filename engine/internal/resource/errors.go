@@ -14,6 +14,8 @@ var (
 	ErrNoSibling = errors.New("no such resource in this stack")
 	// ErrBadSignal, wrapped, refuses a malformed signal.
 	ErrBadSignal = errors.New("malformed signal")
+	// ErrOffline is what Fetch answers in lint.
+	ErrOffline = errors.New("only a server fetches URLs")
 	// ErrBusy says that another operation is in the way.
 	ErrBusy = errors.New("another operation is in progress")
 )

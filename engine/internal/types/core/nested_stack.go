@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -55,9 +56,12 @@ func nestedChild(ctx context.Context, r *resource.Instance) (resource.Child, err
 	}
 	if !sent {
 		body, err := r.Fetch(ctx, address)
-		if err != nil && secret {
+		switch {
+		case errors.Is(err, resource.ErrOffline):
+			return resource.Child{}, nil
+		case err != nil && secret:
 			return child, resource.Invalid("TemplateURL", "could not fetch the template at %s", value.Masked)
-		} else if err != nil {
+		case err != nil:
 			return child, resource.Invalid("TemplateURL", "the template is not among the request's files, and %v", err)
 		}
 		text = string(body)

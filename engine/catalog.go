@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/engine/internal/types"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/identity"
+)
+
+// TypeFilter narrows the list of resource types. An empty field keeps all.
+type TypeFilter struct {
+	// Name is a regular expression that must match at the start of the name.
+	Name string
+	// Version is the release of Heat from which the support status dates.
+	Version       string
+	SupportStatus string
+}
+
+// TypeSummary is an entry in the list of resource types.
+type TypeSummary struct{ Name, Description string }
+
+// ResourceTypes lists the types that a caller's cloud can build, with the
+// names that the global environment maps to them or to templates.
+func (e *Engine) ResourceTypes(ctx context.Context, caller identity.Caller, filter TypeFilter) ([]TypeSummary, error) {
+	statuses := []string{"", "SUPPORTED", "DEPRECATED", "UNSUPPORTED", "HIDDEN", "UNKNOWN"}
+	if !slices.Contains(statuses, filter.SupportStatus) {
+		return nil, refuse("Invalid", "the support status %s is not one of %s", value.Quote(filter.SupportStatus), strings.Join(statuses[1:], ", "))
+	}
+	list := []TypeSummary{}
+	pattern, err := regexp.Compile(filter.Name)
+	if err != nil {
+		return list, nil // as in Heat, a wrong pattern matches nothing
+	}
+	session := e.config.Identity.Session(caller)
+	for _, name := range e.catalogNames() {
+		if match := pattern.FindStringIndex(name); match == nil || match[0] > 0 {
+			continue
+		}
+		typ, err := e.catalogType(name)
+		if err != nil ||
+			filter.SupportStatus != "" && filter.SupportStatus != typ.Support.Status() ||
+			filter.Version != "" && filter.Version != types.Since(typ.Name) {
+			continue
+		}
+		if served, err := servesType(ctx, session, typ); err != nil {
+			return nil, err
+		} else if served {
+			list = append(list, TypeSummary{name, typ.Description})
+		}
+	}
+	return list, nil
+}
+
+func (e *Engine) catalogNames() []string {
+	names := slices.AppendSeq(e.global.TypeNames(), maps.Keys(types.All()))
+	slices.Sort(names)
+	// The members of a group bear this name; no template has a use for it.
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "OS::Heat::ScaledResource" })
+}
+
+// catalogType returns what a name stands for in the global environment.
+func (e *Engine) catalogType(name string) (*resource.Type, error) {
+	target, err := e.global.Resolve("", name, func(name string) bool { return types.All()[name] != nil })
+	switch {
+	case types.Lacking(target.Type):
+		return nil, refuse(KindNotSupported, "%s is not supported by Kiln.", name)
+	case err != nil || template.IsTemplateName(name):
+		missing := "The Resource Type (" + value.Clip(name, 200) + ") could not be found."
+		if nearest := diag.Nearest(name, e.catalogNames()); nearest != "" {
+			missing += " Did you mean " + nearest + "?"
+		}
+		return nil, refuse(KindNotFound, "%s", missing)
+	case target.File != "":
+		source, err := e.fileSource(e.fileSet(nil), target.File)
+		if err != nil || source.Template == nil {
+			return nil, refuse(KindNotFound, "The template %s of the Resource Type (%s) could not be found.", target.File, name)
+		}
+		return source.provider(), nil
+	case types.All()[target.Type].Support == resource.Hidden:
+		return nil, refuse(KindNotSupported, "%s is not supported in new templates.", name)
+	}
+	return types.All()[target.Type], nil
+}
+
+func servesType(ctx context.Context, session *cloud.Session, typ *resource.Type) (bool, error) {
+	if typ.Service == "" {
+		return true, nil
+	}
+	return session.Has(ctx, typ.Service)
+}
+
+// ResourceType returns a type's properties, attributes and support status, as Heat shows them.
+func (e *Engine) ResourceType(ctx context.Context, caller identity.Caller, name string, withDescription bool) (json.RawMessage, error) {
+	typ, err := e.catalogType(name)
+	if err != nil {
+		return nil, err
+	}
+	if served, err := servesType(ctx, e.config.Identity.Session(caller), typ); err != nil {
+		return nil, err
+	} else if !served {
+		return nil, refuse("ResourceTypeUnavailable", "HEAT-E99001 %s needs %s, which the cloud's catalog does not list.", name, typ.Service.Name())
+	}
+	status := value.MapOf("status", typ.Support.Status(), "message", nil, "version", nil, "previous_status", nil)
+	if since := types.Since(typ.Name); since != "" {
+		status.Set("version", since)
+	}
+	schema := value.MapOf(
+		"resource_type", name, "properties", typ.Properties.Describe(),
+		"attributes", typ.Attributes.Describe(), "support_status", status,
+	)
+	if withDescription {
+		schema.Set("description", typ.Description)
+	}
+	return value.JSON(schema), nil
+}
+
+// ResourceTypeTemplate returns a provider template that wraps one resource of
+// a type. The format is "hot" or "cfn"; empty means "cfn".
+func (e *Engine) ResourceTypeTemplate(name, format string) (json.RawMessage, error) {
+	if format != "" && format != "hot" && format != "cfn" {
+		return nil, refuse(KindBadRequest, `the template type must be "hot" or "cfn", not %s`, value.Quote(format))
+	}
+	typ, err := e.catalogType(name)
+	if err != nil {
+		return nil, err
+	}
+	return value.JSON(typ.Wrapper(name, format == "hot")), nil
+}
+
+type (
+	// TemplateVersion is a template format.
+	TemplateVersion = template.Version
+	// TemplateFunction is a function of a template format.
+	TemplateFunction = template.Function
+)
+
+// TemplateVersions lists the template formats.
+func TemplateVersions() []TemplateVersion { return template.Versions() }
+
+// TemplateFunctions lists the functions of a format, given by its ID or an alias.
+func TemplateFunctions(version string, withConditions bool) ([]TemplateFunction, error) {
+	functions, ok := template.Functions(version, withConditions)
+	if !ok {
+		return nil, refuse("NotFound", "The template version %s could not be found.", value.Quote(version))
+	}
+	return functions, nil
+}
