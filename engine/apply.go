@@ -77,6 +77,7 @@ func (o *owner) newRow(st *stack, name, token string, s shape) *row {
 type decision struct {
 	judgeCase
 	verdict
+	adoption *adoption
 	// token is that of the row to be made, if one is.
 	token string
 	// nested is the definition for a nested stack that the engine applies by itself.
@@ -123,7 +124,7 @@ func (r *run) consider(ctx context.Context, node int) *decision {
 	o, st, name := r.o, r.stack, r.def.Resources[node].Name
 	o.mu.Lock()
 	d := &decision{judgeCase: o.newCase(st, name), token: newToken()}
-	d.converge = st.Op.Converge
+	d.converge, d.backup, d.adoption = st.Op.Converge, resource.PropsOf(st.Op.Backups.Map.Get(name)), adoptionOf(st, name)
 	info := o.stackInfo(st, r.def)
 	o.mu.Unlock()
 	if d.current != nil && !d.current.Begun {
@@ -134,9 +135,10 @@ func (r *run) consider(ctx context.Context, node int) *decision {
 		return d
 	}
 
-	var overrides *value.Map
-	if d.current != nil {
-		overrides = d.current.Overrides.Map
+	if d.adoption != nil && r.def.Resources[node].ExternalID == "" {
+		if d.err = d.adoption.prepare(d, name); d.err != nil {
+			return d
+		}
 	}
 	d.restricted = r.env.layered.RestrictedActions(name)
 	d.instance = func(from *recorded) *resource.Instance { return o.instanceToBe(st, info, d.want, from, d.token) }
@@ -151,7 +153,7 @@ func (r *run) consider(ctx context.Context, node int) *decision {
 			return v, problems
 		}
 		var problems diag.List
-		d.want, problems = o.e.resolve(r.def, node, overrides, evaluate, func(w *wanted) *resource.Instance {
+		d.want, problems = o.e.resolve(r.def, node, &d.judgeCase, evaluate, func(w *wanted) *resource.Instance {
 			return o.instanceToBe(st, info, w, nil, d.token)
 		})
 		if scopeErr != nil {
@@ -172,8 +174,11 @@ func (r *run) consider(ctx context.Context, node int) *decision {
 // changed, and prepares the definition of one that the engine will apply.
 func (r *run) considerNested(ctx context.Context, d *decision) error {
 	typ := d.want.typ
+	if d.outcome == keep && d.backup.Has("nested") {
+		d.outcome = update
+	}
 	ownAction := d.outcome == update && typ.Update.Start != nil || (d.outcome == create || d.outcome == replace) && typ.Create.Start != nil
-	if ownAction || d.outcome == takeBack {
+	if ownAction && d.adoption == nil || d.outcome == takeBack {
 		return nil
 	}
 	var from *recorded
@@ -186,6 +191,11 @@ func (r *run) considerNested(ctx context.Context, d *decision) error {
 		return err
 	}
 	site := r.o.nestingSite(r.stack, r.def, d.want.def, &d.want.shape, from, instance.Token)
+	if d.adoption != nil {
+		if err := d.adoption.child(&child, site, d.want.Props.Map); err != nil {
+			return err
+		}
+	}
 	in, err := site.inputs(child)
 	if err != nil {
 		return err
@@ -262,7 +272,7 @@ func (r *run) act(node int, d *decision) {
 			prepare(&next)
 		}
 		r.await(row, node)
-		if kind == stepCreate || kind == stepUpdate {
+		if converges(kind.action()) {
 			o.beginStepWith(row, next, d.nested)
 		} else {
 			o.beginStep(row, next)
@@ -287,10 +297,14 @@ func (r *run) act(node int, d *decision) {
 			current = o.newRow(st, w.def.Name, d.token, w.shape)
 		}
 		current.shape, current.Type = w.shape, w.Declared
-		if w.ExternalID != "" {
+		switch {
+		case w.ExternalID != "":
 			current.PhysicalID, current.Begun = w.ExternalID, true
 			begin(current, stepCheck, nil)
-		} else {
+		case d.adoption != nil:
+			d.adoption.record(current)
+			begin(current, stepAdopt, nil)
+		default:
 			begin(current, stepCreate, nil)
 		}
 	case current.Released:

@@ -28,8 +28,8 @@ type wanted struct {
 // evaluator computes an expression, and gathers what is wrong with it.
 type evaluator func(template.Expr) (any, diag.List)
 
-// resolve works out what a resource is wanted to be. instance presents the result to the type's own checks.
-func (e *Engine) resolve(d *definition, node int, overrides *value.Map, evaluate evaluator, instance func(*wanted) *resource.Instance) (*wanted, diag.List) {
+// resolve works out what the resource of a case is wanted to be. instance presents the result to its type.
+func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluator, instance func(*wanted) *resource.Instance) (*wanted, diag.List) {
 	def, typ := d.Resources[node], d.types[node]
 	w := &wanted{def: def, typ: typ, shape: shape{Declared: def.Type, DeletionPolicy: def.DeletionPolicy, ExternalID: def.ExternalID}}
 	if isBuiltin(typ.Name) {
@@ -55,7 +55,19 @@ func (e *Engine) resolve(d *definition, node int, overrides *value.Map, evaluate
 
 	given, known := section("properties", def.Properties)
 	if w.vague = !known; known && def.ExternalID == "" {
-		coerced := coerce("properties", typ.Properties, merged(given, overrides), typ.AnyProperties)
+		if backup := c.backup.Map("backup"); backup.Values != nil && typ.Restore != nil && c.backup.String("impl") == w.Impl {
+			w.Props.Map = typ.Properties.Coerce(given, typ.AnyProperties).Values
+			w.Restored = newRestoration(typ.Restore(instance(w), backup), given)
+		} else if c.current != nil && c.current.Restored.holds(given) {
+			w.Restored = c.current.Restored
+		}
+		if w.Restored != nil {
+			given = merged(given, w.Restored.Props.Map)
+		}
+		if c.current != nil {
+			given = merged(given, c.current.Overrides.Map)
+		}
+		coerced := coerce("properties", typ.Properties, given, typ.AnyProperties)
 		w.Props.Map, w.remote = coerced.Values, coerced.Remote
 	} else if known {
 		w.Props.Map = typ.Properties.Coerce(given, typ.AnyProperties).Values // nothing is made from them
@@ -72,6 +84,11 @@ func (e *Engine) resolve(d *definition, node int, overrides *value.Map, evaluate
 	}
 	if typ.Validate != nil && !w.vague && def.ExternalID == "" && problems.Err() == nil {
 		problems = append(problems, w.problems(e.guard(func() error { return typ.Validate(instance(w)) }))...)
+	}
+	if def.Undecided { // it may never exist
+		for i := range problems {
+			problems[i].Warning = true
+		}
 	}
 	return w, problems
 }
@@ -167,6 +184,8 @@ type judgeCase struct {
 	// child is the state of the current row's nested stack, if it has one.
 	child    *store.State
 	converge bool
+	// backup is the resource's entry in the snapshot that is being restored.
+	backup resource.Props
 	// restricted lists the actions that the environment forbids.
 	restricted []string
 	// instance presents a row to its type, with the wanted properties as the new ones.

@@ -89,6 +89,13 @@ type operation struct {
 	Abandon bool     `json:"abandon,omitempty"`
 	// DeleteOnFailure removes a stack whose create fails.
 	DeleteOnFailure bool `json:"delete_on_failure,omitempty"`
+	// Adopted holds the export's entry for each resource, and KeepIDs has nested stacks keep their ids and names.
+	Adopted value.Stored `json:"adopted,omitzero"`
+	KeepIDs bool         `json:"keep_ids,omitempty"`
+	// SnapshotID and SnapshotName are those of the snapshot being taken; Backups, of the one being restored.
+	SnapshotID   string       `json:"snapshot_id,omitempty"`
+	SnapshotName string       `json:"snapshot_name,omitempty"`
+	Backups      value.Stored `json:"backups,omitzero"`
 	// Driven says that the parent resource's step began the operation.
 	Driven bool `json:"driven,omitempty"`
 	// Token is the caller's name for the request, which its events carry.
@@ -200,6 +207,7 @@ type shape struct {
 	UpdatePolicy   value.Stored `json:"update_policy,omitzero"`
 	DeletionPolicy string       `json:"deletion_policy,omitempty"`
 	ExternalID     string       `json:"external_id,omitempty"`
+	Restored       *restoration `json:"restored,omitempty"`
 	// Needs holds the tokens of the rows that this one depends on, which clean-up follows.
 	Needs []string `json:"needs,omitempty"`
 }

@@ -131,6 +131,11 @@ func (o *owner) moveChild(r *row, m *nestedMove) error {
 		o.stacks[child.ID], r.ChildID, r.PhysicalID = child, child.ID, child.ID
 	}
 	op := childOperation(r)
+	if r.Step.Kind == stepAdopt {
+		action, op.KeepIDs = store.Adopt, parent.Op.KeepIDs
+		op.Adopted.Map = adoptionOf(parent, r.Name).Map("resources").Values
+	}
+	op.Backups.Map = resource.PropsOf(parent.Op.Backups.Map.Get(r.Name)).Map("nested").Values
 	if m.timeout > 0 {
 		op.Deadline = min(op.Deadline, store.TimeOf(time.Now().Add(m.timeout)))
 	}

@@ -162,12 +162,9 @@ func (s *planScope) planResource(node int) *planItem {
 		return item
 	}
 	c, _ := locked(s.tree, func() (judgeCase, error) { return s.tree.newCase(s.stack, def.Name), nil })
-	var overrides *value.Map
-	if item.current = c.current; c.current != nil {
-		overrides = c.current.Overrides.Map
-	}
+	item.current = c.current
 	var problems diag.List
-	item.want, problems = s.tree.e.resolve(d, node, overrides,
+	item.want, problems = s.tree.e.resolve(d, node, &c,
 		func(expr template.Expr) (any, diag.List) { return d.Check(expr, s) },
 		func(w *wanted) *resource.Instance { return s.instance(w, nil) })
 	s.report(problems...)

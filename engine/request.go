@@ -49,6 +49,9 @@ type Request struct {
 	DeleteOnFailure bool
 	// Token is the caller's name for the request, which its events carry.
 	Token string
+
+	// baseEnvironment is an export's, over which the request's own is laid.
+	baseEnvironment *value.Map
 }
 
 var stackName = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_.-]*$`)
@@ -134,6 +137,10 @@ func (l *library) requestInputs(req *Request, present *definition) (inputs, diag
 			in.parameters.Delete(name)
 		}
 		env = present.env.own.Declared(in.source.Template).Patch(env, req.ClearParameters)
+	}
+	if req.baseEnvironment != nil {
+		base, more := template.EnvironmentFromValue(req.baseEnvironment)
+		env, problems = base.Patch(env, nil), append(problems, more...)
 	}
 	in.env = l.environment(env)
 	return in, problems

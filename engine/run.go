@@ -52,6 +52,7 @@ func converges(action store.Action) bool {
 func (o *owner) begin(st *stack, action store.Action, op operation) {
 	if st.run != nil {
 		st.run.stop()
+		o.recordSnapshot(st, store.Failed, fmt.Sprintf("Interrupted by %s", action))
 	}
 	if op.Deadline == 0 {
 		op.Deadline = store.TimeOf(time.Now().Add(st.Spec.timeout(o.e.config.Timeout)))
@@ -61,6 +62,7 @@ func (o *owner) begin(st *stack, action store.Action, op operation) {
 	}
 	st.Run, st.Op = st.Run+1, op
 	o.setStackState(st, action, store.InProgress, fmt.Sprintf("Stack %s started", action))
+	o.recordSnapshot(st, store.InProgress, "")
 	if action == store.Delete {
 		o.abortSteps(st, "the stack is being deleted")
 	}
@@ -296,6 +298,7 @@ func (r *run) finish() {
 		o.setStackState(st, st.Action, store.Failed, op.Failure)
 		o.touch(st)
 	}
+	o.recordSnapshot(st, st.Status, st.Reason)
 	st.Op = operation{}
 	o.e.log.Debug("operation ended", "stack", st.Name, "state", st.Joined())
 	switch {
@@ -349,13 +352,13 @@ func (o *owner) rollBack(st *stack, token string) {
 		}
 		s.Tags = st.Good.Tags
 	}
-	st.Reached = false // what is left behind is no good definition to return to
-	o.move(st, store.Rollback, d, s, operation{Token: token})
+	st.Reached = false                                                                           // what is left behind is no good definition to return to
+	o.move(st, store.Rollback, d, s, operation{Token: token, Abandon: st.Action == store.Adopt}) // what was adopted is not ours to delete
 }
 
 // closeRoot removes what a root stack holds besides its resources, and then ends its delete.
 func (r *run) closeRoot() {
-	o, state := r.o, *r.o.root
+	o, state, abandon := r.o, *r.o.root, r.stack.Op.Abandon
 	r.active++
 	closed := func(err error) {
 		if r.over() {
@@ -368,7 +371,7 @@ func (r *run) closeRoot() {
 	}
 	o.afterCommit(func() {
 		o.submit(func() {
-			err := o.cleanUpRoot(r.stack, state)
+			err := o.cleanUpRoot(r.stack, state, abandon)
 			if o.ctx.Err() == nil {
 				o.change(func() { closed(err) })
 			}
@@ -376,16 +379,14 @@ func (r *run) closeRoot() {
 	})
 }
 
-func (o *owner) cleanUpRoot(st *stack, state rootState) error {
-	if state.WantsProject && !o.abandoning(st) {
+func (o *owner) cleanUpRoot(st *stack, state rootState, abandon bool) error {
+	if err := o.deleteSnapshots(st, abandon); err != nil {
+		return err
+	}
+	if state.WantsProject && !abandon {
 		if err := persist(o.ctx, func() error { return o.e.config.Identity.DeleteStackProject(o.ctx, st.ID) }); err != nil {
 			return err
 		}
 	}
 	return persist(o.ctx, func() error { return o.e.config.Identity.Release(o.ctx, state.Credential) })
-}
-
-func (o *owner) abandoning(st *stack) bool {
-	abandon, _ := locked(&o.tree, func() (bool, error) { return st.Op.Abandon, nil })
-	return abandon
 }

@@ -22,6 +22,7 @@ const (
 	stepResume   stepKind = "resume"
 	stepCheck    stepKind = "check"
 	stepSnapshot stepKind = "snapshot"
+	stepAdopt    stepKind = "adopt"
 	// stepRetain forgets a resource, and leaves its object in the cloud.
 	stepRetain stepKind = "retain"
 	// These three do not show in the resource's state.
@@ -33,13 +34,14 @@ const (
 var shownAs = map[stepKind]store.Action{
 	stepCreate: store.Create, stepUpdate: store.Update, stepDelete: store.Delete, stepRetain: store.Delete,
 	stepSuspend: store.Suspend, stepResume: store.Resume, stepCheck: store.Check, stepSnapshot: store.Snapshot,
+	stepAdopt: store.Adopt,
 }
 
 // action returns what the resource's state shows during the step, or "".
 func (k stepKind) action() store.Action { return shownAs[k] }
 
 // passesDown reports whether the step runs in the nested stack before the type's own action.
-func (k stepKind) passesDown() bool { return k.action() != "" && k != stepCreate && k != stepUpdate }
+func (k stepKind) passesDown() bool { return k.action() != "" && !converges(k.action()) }
 
 func (k stepKind) of(t *resource.Type) resource.Action {
 	switch k {
@@ -57,6 +59,8 @@ func (k stepKind) of(t *resource.Type) resource.Action {
 		return t.Check
 	case stepSnapshot:
 		return t.Snapshot
+	case stepAdopt:
+		return resource.Action{Start: t.Adopt}
 	case stepRelease:
 		return t.Release
 	case stepReclaim:
@@ -302,6 +306,9 @@ func (o *owner) takeResult(r *row, c *typeCall, wait resource.Wait, err error) {
 func (o *owner) endStep(r *row, err error) {
 	s := r.Step
 	o.logStep("step ended", r)
+	if s.Kind == stepSnapshot {
+		r.Backup = s.Progress
+	}
 	r.task.stopClock()
 	r.task = nil
 	o.tasks--
@@ -332,8 +339,6 @@ func (o *owner) stepSucceeded(r *row) {
 		o.noteRestless(r)
 	case stepReclaim:
 		r.Released, r.TakenBack = false, true
-	case stepSnapshot:
-		r.Backup = r.Step.Progress
 	}
 	if action := r.Step.Kind.action(); action != "" {
 		o.setRowState(r, action, store.Complete, "state changed")
