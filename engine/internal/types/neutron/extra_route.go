@@ -1,6 +1,7 @@
 package neutron
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -89,7 +90,7 @@ func routeLink(property string, routes func(resource.Props) []route) link {
 			if shared, _ := split(routes(r.Props), routes(r.Next)); len(shared) == 0 {
 				return false, nil
 			}
-			return sameObject(ctx, r, cloud.KindRouter, routerOf(r.ID), r.Next.String(property))
+			return sameObject(ctx, r, cloud.KindRouter, cmp.Or(routerOf(r.ID), r.Props.String(property)), r.Next.String(property))
 		},
 	}
 }

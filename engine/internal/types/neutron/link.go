@@ -47,6 +47,9 @@ func (l link) find(ctx context.Context, r *resource.Instance) ([]string, error) 
 	if r.ID != "" {
 		return []string{r.ID}, nil // a natural key has no doubles
 	}
+	if r.Data.Bool(releasedKey) {
+		return nil, nil // what has that key now is the replacement
+	}
 	id, err := l.id(ctx, r)
 	if err != nil {
 		return nil, cloud.IgnoreNotFound(err)
@@ -102,7 +105,7 @@ func (l link) check(ctx context.Context, r *resource.Instance) error {
 }
 
 func (l link) release(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
-	if clash, err := l.clashes(ctx, r); !clash || r.ID == "" {
+	if clash, err := l.clashes(ctx, r); !clash {
 		return resource.Done, err
 	}
 	wait, err := l.delete(ctx, r)
@@ -113,7 +116,7 @@ func (l link) release(ctx context.Context, r *resource.Instance) (resource.Wait,
 }
 
 func (l link) reclaim(ctx context.Context, r *resource.Instance) error {
-	if !r.Data.Bool(releasedKey) {
+	if !r.Data.Bool(releasedKey) || r.ID == "" {
 		return nil
 	}
 	if err := l.ensure(ctx, r, r.ID); err != nil {

@@ -1,6 +1,7 @@
 package neutron
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -42,7 +43,7 @@ func routerGateway() *resource.Type {
 			return routerBlockers(ctx, r, routerOf(r.ID), func(string) bool { return true })
 		},
 		clashes: func(ctx context.Context, r *resource.Instance) (bool, error) {
-			return sameObject(ctx, r, cloud.KindRouter, routerOf(r.ID), r.Next.String("router_id"))
+			return sameObject(ctx, r, cloud.KindRouter, cmp.Or(routerOf(r.ID), r.Props.String("router_id")), r.Next.String("router_id"))
 		},
 	}.Type(resource.Type{
 		Name:        routerGatewayType,

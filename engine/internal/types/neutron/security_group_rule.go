@@ -36,7 +36,7 @@ func ruleSchema() resource.Schema {
 func securityGroupRule() *resource.Type {
 	var known []any
 	for number := range 256 {
-		known = append(known, number)
+		known = append(known, strconv.Itoa(number))
 	}
 	for _, name := range slices.Sorted(maps.Keys(protocols)) {
 		known = append(known, name)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
 )
 
 const (
@@ -28,6 +29,9 @@ var ErrAgain = errors.New("the object has changed")
 func (o *Object) Create(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
 	field, text := o.marker(r)
 	own := o.given(r, field)
+	if err := o.retrieve(ctx, r); err != nil {
+		return resource.Done, err
+	}
 	if r.ID != "" {
 		var body *value.Map
 		if !isEmpty(own) && !r.Progress.Bool(sentKey) {
@@ -49,6 +53,10 @@ func (o *Object) Create(ctx context.Context, r *resource.Instance) (resource.Wai
 	}
 	doc, err := o.Call(ctx, r, http.MethodPost, "", body)
 	if err != nil {
+		// An interrupted call may have landed since the search, and be what this one ran into.
+		if !cloud.IsUncertain(err) && o.retrieve(ctx, r) == nil && r.ID != "" {
+			return resource.Again, nil
+		}
 		return o.refused(ctx, r, err)
 	}
 	if r.ID = doc.String(cmp.Or(o.IDField, "id")); r.ID == "" {
@@ -58,6 +66,18 @@ func (o *Object) Create(ctx context.Context, r *resource.Instance) (resource.Wai
 		return resource.Again, nil // the marker stays until the id is on disk
 	}
 	return o.finish(ctx, r, doc, r.Props.Values.Keys())
+}
+
+// retrieve takes as the resource's own what an interrupted create has made, if anything.
+func (o *Object) retrieve(ctx context.Context, r *resource.Instance) error {
+	if r.ID != "" || !r.Resumed || r.Type.Find == nil {
+		return nil
+	}
+	ids, err := r.Type.Find(ctx, r)
+	if err == nil && len(ids) > 0 {
+		r.ID = ids[0]
+	}
+	return err
 }
 
 // Update is the Poll of the type's Update.

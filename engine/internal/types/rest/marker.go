@@ -65,9 +65,14 @@ func Unmarked(doc resource.Props, field string) resource.Props {
 func (o *Object) Find(ctx context.Context, r *resource.Instance) ([]string, error) {
 	query, body := url.Values{}, resource.Props{}
 	field, text := o.marker(r)
-	if field != "" {
+	switch {
+	case field != "":
 		query.Set(field, text)
-	} else {
+	case r.ID != "":
+		return []string{r.ID}, nil // a natural key has no doubles
+	case r.Data.Bool(vacatedKey) && !r.Progress.Bool(remakingKey):
+		return nil, nil // what has that key now is the replacement
+	default:
 		var err error
 		if body.Values, err = o.Body(ctx, r); err != nil || o.Key == nil {
 			return nil, cloud.IgnoreNotFound(err)

@@ -243,7 +243,8 @@ func (o *Object) Decide(ctx context.Context, r *resource.Instance, c *resource.C
 	if err := o.Fields.Spare(ctx, r, c); err != nil {
 		return err
 	}
-	if !c.Failed || len(c.Forcing) > 0 || r.Action == "CHECK" {
+	fixed := slices.ContainsFunc(c.Changed, func(name string) bool { return r.Type.Properties[name].Immutable })
+	if !c.Failed || len(c.Forcing) > 0 || fixed || r.Action == "CHECK" {
 		return nil
 	}
 	doc, err := o.Get(ctx, r)
@@ -253,8 +254,7 @@ func (o *Object) Decide(ctx context.Context, r *resource.Instance, c *resource.C
 	if err != nil {
 		return err
 	}
-	// A half-deleted object may still vanish.
-	if ready, _ := o.ready(doc); ready && (r.Action != "DELETE" || o.Deleted == nil) {
+	if ready, _ := o.ready(doc); ready {
 		c.Replace, c.Update = false, true
 	}
 	return nil

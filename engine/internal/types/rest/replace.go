@@ -23,7 +23,7 @@ func SameIn(properties ...string) func(*resource.Instance) bool {
 }
 
 func (o *Object) release(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
-	if r.ID == "" || !o.Clashes(r) {
+	if !o.Clashes(r) {
 		return resource.Done, nil
 	}
 	wait, err := o.Delete(ctx, r)
@@ -41,15 +41,6 @@ func (o *Object) reclaim(ctx context.Context, r *resource.Instance) (resource.Wa
 	if !r.Progress.Bool(remakingKey) {
 		r.Progress.Set(remakingKey, true)
 		r.ID = ""
-	}
-	if r.ID == "" && r.Resumed {
-		ids, err := r.Type.Find(ctx, r)
-		if err != nil {
-			return resource.Done, err
-		}
-		if len(ids) > 0 {
-			r.ID = ids[0]
-		}
 	}
 	wait, err := o.Create(ctx, r)
 	if err == nil && !wait.Pending {
