@@ -132,7 +132,9 @@ paths:
       operationId: listStacks
       tags: [Stacks]
       summary: List stacks
-      description: Newest first. A stack must pass every filter; a filter given several times takes any of its values.
+      description: |
+        Newest first. A stack must pass every filter; a filter given several times takes any of its values.
+        An administrator's list has every project's stacks.
       parameters:
         - {name: id, in: query, description: Stack ids., schema: {$ref: "#/components/schemas/Strings"}}
         - {name: name, in: query, description: Stack names., schema: {$ref: "#/components/schemas/Strings"}}
@@ -295,12 +297,16 @@ paths:
           description: Set to false to leave `outputs` out.
           x-go-type-skip-optional-pointer: false
           schema: {type: boolean, default: true}
+        - $ref: "#/components/parameters/if_none_match"
       responses:
         "200":
           description: The stack.
+          headers: &etag
+            ETag: {required: true, description: Send it back as `If-None-Match`., schema: {type: string}}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/StackReply"}
+        "304": {description: The stack has not changed., headers: *etag}
         default: {$ref: "#/components/responses/Error"}
     put:
       operationId: updateStack
@@ -570,7 +576,7 @@ paths:
         - {name: type, in: query, description: Resource types., schema: {$ref: "#/components/schemas/Strings"}}
         - {name: action, in: query, description: "The latest action, such as `CREATE`.", schema: {$ref: "#/components/schemas/Strings"}}
         - {name: status, in: query, description: "`IN_PROGRESS`, `COMPLETE` or `FAILED`.", schema: {$ref: "#/components/schemas/Strings"}}
-        - {name: id, in: query, description: Kiln's own ids of resources., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: id, in: query, description: "Refused: it is a row number of Heat's database, which no route shows.", schema: {$ref: "#/components/schemas/Strings"}}
         - {name: physical_resource_id, in: query, description: Ids in the cloud., schema: {$ref: "#/components/schemas/Strings"}}
         - {name: with_detail, in: query, description: Add each resource's attributes and description., schema: {type: boolean}}
         - $ref: "#/components/parameters/nested_depth"
@@ -680,15 +686,11 @@ paths:
       responses: &events
         "200":
           description: One page of events.
-          headers:
-            ETag: {required: true, description: Send it back as `If-None-Match`., schema: {type: string}}
+          headers: *etag
           content:
             application/json:
               schema: {$ref: "#/components/schemas/EventList"}
-        "304":
-          description: The page has not changed.
-          headers:
-            ETag: {required: true, schema: {type: string}}
+        "304": {description: The page has not changed., headers: *etag}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/{project}/stacks/{stack_name}/{stack_id}/events/stream:
@@ -792,7 +794,7 @@ paths:
       tags: [Templates]
       summary: List resource types
       parameters:
-        - {name: name, in: query, description: A regular expression to search for in each name., schema: {type: string}}
+        - {name: name, in: query, description: A regular expression that must match from the start of the name., schema: {type: string}}
         - {name: version, in: query, description: Only types whose support status dates from this version of Heat., schema: {type: string}}
         - {name: support_status, in: query, description: "`SUPPORTED`, `DEPRECATED`, `UNSUPPORTED`, `HIDDEN` or `UNKNOWN`.", schema: {type: string}}
         - $ref: "#/components/parameters/with_description"

@@ -588,7 +588,7 @@ type StackBody = StackRequest
 
 // ListResourceTypesParams defines parameters for ListResourceTypes.
 type ListResourceTypesParams struct {
-	// Name A regular expression to search for in each name.
+	// Name A regular expression that must match from the start of the name.
 	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
 
 	// Version Only types whose support status dates from this version of Heat.
@@ -728,6 +728,9 @@ type ListStacksParams struct {
 type GetStackParams struct {
 	// ResolveOutputs Set to false to leave `outputs` out.
 	ResolveOutputs *bool `form:"resolve_outputs,omitempty" json:"resolve_outputs,omitempty"`
+
+	// IfNoneMatch The `ETag` of an earlier reply to the same request.
+	IfNoneMatch IfNoneMatch `json:"If-None-Match,omitempty,omitzero"`
 }
 
 // ActOnStackJSONBody defines body for ActOnStack for application/json ContentType.
@@ -801,7 +804,7 @@ type ListResourcesParams struct {
 	// Status `IN_PROGRESS`, `COMPLETE` or `FAILED`.
 	Status Strings `form:"status,omitempty" json:"status,omitempty,omitzero"`
 
-	// ID Kiln's own ids of resources.
+	// ID Refused: it is a row number of Heat's database, which no route shows.
 	ID Strings `form:"id,omitempty" json:"id,omitempty,omitzero"`
 
 	// PhysicalResourceID Ids in the cloud.
@@ -1181,6 +1184,7 @@ type ClientInterface interface {
 	// ListStacks List stacks
 	//
 	// Newest first. A stack must pass every filter; a filter given several times takes any of its values.
+	// An administrator's list has every project's stacks.
 	//
 	// Corresponds with GET /v1/{project}/stacks (the `ListStacks` operationId).
 	ListStacks(ctx context.Context, project Project, params *ListStacksParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1863,6 +1867,7 @@ func (c *Client) UpdateSoftwareDeployment(ctx context.Context, project Project, 
 // ListStacks List stacks
 //
 // Newest first. A stack must pass every filter; a filter given several times takes any of its values.
+// An administrator's list has every project's stacks.
 //
 // Corresponds with GET /v1/{project}/stacks (the `ListStacks` operationId).
 func (c *Client) ListStacks(ctx context.Context, project Project, params *ListStacksParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -4714,6 +4719,19 @@ func NewGetStackRequest(server string, project Project, stackName StackName, sta
 		return nil, err
 	}
 
+	if params != nil {
+
+		var headerParam0 string
+
+		headerParam0, err = runtime.StyleParamWithOptions("simple", false, "If-None-Match", params.IfNoneMatch, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return nil, err
+		}
+
+		req.Header.Set("If-None-Match", headerParam0)
+
+	}
+
 	return req, nil
 }
 
@@ -6956,6 +6974,7 @@ type ClientWithResponsesInterface interface {
 	// ListStacksWithResponse List stacks
 	//
 	// Newest first. A stack must pass every filter; a filter given several times takes any of its values.
+	// An administrator's list has every project's stacks.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -8578,6 +8597,16 @@ func (r DeleteStackResponse) ContentType() string {
 	return ""
 }
 
+// GetStackResponse200Headers the declared response headers of an HTTP 200 response for GetStack
+type GetStackResponse200Headers struct {
+	ETag string
+}
+
+// GetStackResponse304Headers the declared response headers of an HTTP 304 response for GetStack
+type GetStackResponse304Headers struct {
+	ETag string
+}
+
 type GetStackResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -8585,6 +8614,10 @@ type GetStackResponse struct {
 	JSON200 *StackReply
 	// JSONDefault the response for an HTTP default `application/json` response
 	JSONDefault *Error
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *GetStackResponse200Headers
+	// Headers304 the parsed response headers for an HTTP 304 response
+	Headers304 *GetStackResponse304Headers
 }
 
 // Status returns HTTPResponse.Status
@@ -9863,6 +9896,7 @@ func (c *ClientWithResponses) UpdateSoftwareDeploymentWithResponse(ctx context.C
 // ListStacksWithResponse List stacks
 //
 // Newest first. A stack must pass every filter; a filter given several times takes any of its values.
+// An administrator's list has every project's stacks.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -11901,6 +11935,9 @@ func ParseGetStackResponse(rsp *http.Response) (*GetStackResponse, error) {
 		}
 		response.JSON200 = &dest
 
+	case rsp.StatusCode == 304:
+		break // No content-type
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Error
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
@@ -11908,6 +11945,29 @@ func ParseGetStackResponse(rsp *http.Response) (*GetStackResponse, error) {
 		}
 		response.JSONDefault = &dest
 
+	}
+
+	switch {
+	case rsp.StatusCode == 200:
+		var headers GetStackResponse200Headers
+		if values := rsp.Header.Values("ETag"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "ETag", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.ETag = value
+		}
+		response.Headers200 = &headers
+	case rsp.StatusCode == 304:
+		var headers GetStackResponse304Headers
+		if values := rsp.Header.Values("ETag"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "ETag", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.ETag = value
+		}
+		response.Headers304 = &headers
 	}
 
 	return response, nil
@@ -15135,6 +15195,27 @@ func (siw *ServerInterfaceWrapper) GetStack(w http.ResponseWriter, r *http.Reque
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "resolve_outputs", Err: err})
 		}
 		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-None-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-None-Match")]; found {
+		var IfNoneMatch IfNoneMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-None-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-None-Match", valueList[0], &IfNoneMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-None-Match", Err: err})
+			return
+		}
+
+		params.IfNoneMatch = IfNoneMatch
+
 	}
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -18652,18 +18733,52 @@ type GetStackResponseObject interface {
 	VisitGetStackResponse(w http.ResponseWriter) error
 }
 
-type GetStack200JSONResponse StackReply
+type GetStack200ResponseHeaders struct {
+	ETag string
+}
+
+type GetStack200JSONResponse struct {
+	Body    StackReply
+	Headers GetStack200ResponseHeaders
+}
 
 func (response GetStack200JSONResponse) VisitGetStackResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
-	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "ETag", response.Headers.ETag, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header ETag: %w", err)
+		}
+		w.Header().Set("ETag", v)
+	}
 	w.WriteHeader(200)
 	_, err := buf.WriteTo(w)
 	return err
+}
+
+type GetStack304ResponseHeaders struct {
+	ETag string
+}
+
+type GetStack304Response struct {
+	Headers GetStack304ResponseHeaders
+}
+
+func (response GetStack304Response) VisitGetStackResponse(w http.ResponseWriter) error {
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "ETag", response.Headers.ETag, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header ETag: %w", err)
+		}
+		w.Header().Set("ETag", v)
+	}
+	w.WriteHeader(304)
+	return nil
 }
 
 type GetStackdefaultJSONResponse struct {

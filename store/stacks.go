@@ -82,7 +82,8 @@ type StackQuery struct {
 	IDs, Names, Usernames, ParentIDs []string
 	Actions                          []Action
 	Statuses                         []Status
-	States                           []State
+	// A State without an Action matches any.
+	States []State
 	// Planned includes stacks that are only planned.
 	Planned bool
 	// A stack must have all of Tags and one of TagsAny, and must lack one of
@@ -122,7 +123,7 @@ func (q *StackQuery) where() *where {
 	oneOf(w, "action", q.Actions)
 	oneOf(w, "status", q.Statuses)
 	if len(q.States) > 0 {
-		w.add("(" + repeated("(action = ? AND status = ?)", " OR ", len(q.States)) + ")")
+		w.add("(" + repeated("(? IN ('', action) AND status = ?)", " OR ", len(q.States)) + ")")
 		for _, state := range q.States {
 			w.args = append(w.args, text(string(state.Action)), text(string(state.Status)))
 		}

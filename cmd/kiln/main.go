@@ -1,0 +1,42 @@
+// Kiln is an orchestration service for OpenStack that speaks Heat's API.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// commands lists the subcommands, each in a file of its own. A command's Run
+// may ask for a context.Context, which ends on SIGINT or SIGTERM, and for the
+// *kong.Context, which has the output streams.
+type commands struct {
+	Serve   serveCommand   `cmd:"" help:"Run the orchestration service."`
+	Version versionCommand `cmd:"" help:"Print Kiln's version."`
+}
+
+func newParser(ctx context.Context, cli *commands, options ...kong.Option) *kong.Kong {
+	return kong.Must(cli, append(options,
+		kong.Name("kiln"),
+		kong.Description("Kiln builds OpenStack resources from templates. It is a drop-in replacement for Heat."),
+		kong.DefaultEnvars("KILN"),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+	)...)
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parser := newParser(ctx, &commands{})
+	command, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(command.Run())
+}

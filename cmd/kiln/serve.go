@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/server"
+	"github.com/kiln-project/kiln/store"
+)
+
+type serveCommand struct {
+	Config  configFile `placeholder:"FILE" help:"YAML file with any of these settings, such as 'db: /var/lib/kiln/kiln.db'. Flags and variables win over it."`
+	DB      string     `name:"db" default:"kiln.db" help:"Path of a SQLite database, or a postgres:// URL."`
+	KeyFile string     `placeholder:"FILE" help:"File with the database's encryption keys. For SQLite, one is made beside the database."`
+
+	EnvironmentDir string   `placeholder:"DIR" help:"Folder of environments that apply to every stack, in the order of their names. Templates that they name go in subfolders."`
+	HiddenTags     []string `default:"data-processing-cluster" help:"Tags that keep a stack out of listings."`
+
+	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
+	LogFormat string     `default:"text" enum:"text,json" help:"text or json."`
+
+	Network  networkFlags  `embed:"" group:"Network"`
+	Identity identityFlags `embed:"" group:"Callers and cloud"`
+	Limits   limitFlags    `embed:"" group:"Limits"`
+}
+
+type limitFlags struct {
+	MaxResources  int           `default:"100000" help:"Most resources in a stack and those nested in it."`
+	MaxDepth      int           `default:"10" help:"Most levels of nested stacks."`
+	MaxStacks     int           `default:"100000" help:"Most stacks in a project, not counting nested ones."`
+	MaxEvents     int           `default:"250000" help:"Most events kept for a stack and those nested in it."`
+	MaxBody       int64         `default:"16777216" help:"Most bytes in a request's body."`
+	KeepDeleted   time.Duration `default:"168h" help:"How long a deleted stack stays readable."`
+	StackTimeout  time.Duration `default:"1h" help:"How long an operation may take on a stack that sets no timeout."`
+	ClientTimeout time.Duration `default:"1m" help:"How long a client may take to send a request, or to accept a part of the reply."`
+	Workers       int           `default:"256" help:"Most resource steps that run at once."`
+}
+
+// check refuses a zero, which the engine would take to mean its default.
+func (f limitFlags) check() error {
+	for name, limit := range map[string]int64{
+		"max-resources": int64(f.MaxResources), "max-depth": int64(f.MaxDepth), "max-stacks": int64(f.MaxStacks),
+		"max-events": int64(f.MaxEvents), "max-body": f.MaxBody, "keep-deleted": int64(f.KeepDeleted),
+		"stack-timeout": int64(f.StackTimeout), "client-timeout": int64(f.ClientTimeout), "workers": int64(f.Workers),
+	} {
+		if limit <= 0 {
+			return fmt.Errorf("--%s must be more than zero", name)
+		}
+	}
+	return nil
+}
+
+func (f limitFlags) engine() engine.Limits {
+	return engine.Limits{
+		MaxResources: f.MaxResources, MaxDepth: f.MaxDepth, MaxStacks: f.MaxStacks, MaxEvents: f.MaxEvents,
+		KeepDeleted: f.KeepDeleted, Timeout: f.StackTimeout, Workers: f.Workers,
+	}
+}
+
+// engineDrainTime and the server's own 4 s keep a stop under 10 s.
+const engineDrainTime = 4 * time.Second
+
+func (c *serveCommand) Run(ctx context.Context, k *kong.Context) (err error) {
+	if err := c.Limits.check(); err != nil {
+		return err
+	}
+	log := c.logger(k.Stderr)
+	slog.SetDefault(log)
+	environments, files, err := readEnvironmentDir(c.EnvironmentDir)
+	if err != nil {
+		return fmt.Errorf("--environment-dir: %w", err)
+	}
+	ports, err := c.Network.listen(c.Identity.Auth != "none")
+	if err != nil {
+		return err
+	}
+	defer ports.close()
+
+	db, err := store.Open(ctx, store.Options{DB: c.DB, KeyFile: c.KeyFile})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	metrics := server.NewMetrics()
+	outside, err := c.Identity.open(ctx, c.sandboxState(), metrics.ObserveCloud)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, outside.Close()) }()
+	if outside.Sandbox != nil {
+		outside.Sandbox.SetEndpoint("orchestration", ports.publicURL+"/v1/%(project_id)s")
+	}
+
+	stacks, err := engine.New(ctx, engine.Config{
+		Store: db, Identity: outside.Provider, Fetch: outside.Fetch, Log: log,
+		PublicURL: ports.publicURL, CFNPublicURL: ports.cfnPublicURL,
+		Environments: environments, Files: files,
+		HiddenTags: append([]string{}, c.HiddenTags...), // nil would mean the default
+		Limits:     c.Limits.engine(),
+	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		patience, cancel := context.WithTimeout(context.Background(), engineDrainTime)
+		defer cancel()
+		stacks.Close(patience)
+		log.Info("stopped; unfinished operations go on at the next start")
+	}()
+
+	endpoints := server.New(server.Config{
+		Engine: stacks, Identity: outside.Provider, Fetch: outside.Fetch, Log: log, Metrics: metrics, Version: version(),
+		PublicURL: ports.publicURL, CFNPublicURL: ports.cfnPublicURL, TLS: ports.tls,
+		TrustedProxies: ports.trustedProxies, AllowedHosts: c.Network.AllowedHosts,
+		MaxBody: c.Limits.MaxBody, ClientTimeout: c.Limits.ClientTimeout,
+	})
+	c.greet(k.Stdout, ports, outside)
+	log.Info("serving", "version", version(), "listen", ports.rest.Addr().String(), "cfn_listen", ports.cfn.Addr().String(),
+		"auth", c.Identity.Auth, "cloud", outside.Provider.CloudID())
+	return endpoints.Serve(ctx, ports.rest, ports.cfn)
+}
+
+func (c *serveCommand) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}
+
+// sandboxState returns the file that keeps the sandbox, so that it lasts as long as the stacks that refer to it.
+func (c *serveCommand) sandboxState() string {
+	if strings.Contains(c.DB, "://") {
+		return "kiln-sandbox.state"
+	}
+	return c.DB + ".sandbox"
+}
+
+// greet tells a person where things are. The log, on the other stream, tells machines.
+func (c *serveCommand) greet(w io.Writer, ports *ports, outside *access) {
+	project := "demo"
+	if c.Identity.Auth != "none" {
+		project = "PROJECT_ID"
+	}
+	fmt.Fprintf(w, "Kiln %s is ready.\n", version())
+	fmt.Fprintf(w, "  Orchestration API   %s/v1/%s\n", ports.publicURL, project)
+	fmt.Fprintf(w, "  CloudFormation API  %s/v1\n", ports.cfnPublicURL)
+	fmt.Fprintf(w, "  API reference       %s/openapi.html\n", ports.publicURL)
+	if outside.Sandbox == nil {
+		fmt.Fprintf(w, "  Cloud               %s\n", cmp.Or(c.Identity.Cloud, outside.Provider.CloudID()))
+		return
+	}
+	fmt.Fprint(w, `
+The cloud is a built-in SANDBOX: its servers, networks and volumes are simulated, and nothing real is built.
+For a real cloud, name an entry of your clouds.yaml:  kiln serve --cloud NAME --db NAME.db
+
+`)
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/server/internal/auth"
+)
+
+// policy gives the right that each operation of the contract needs. One that
+// is missing here is refused to everybody.
+var policy = map[string]auth.Action{
+	"GetBuildInfo": "build_info:build_info",
+	"ListServices": auth.Read, // and with authentication, an admin's right
+
+	"FindStack":         "stacks:lookup",
+	"FindStackToPost":   "stacks:lookup",
+	"FindStackToUpdate": "stacks:lookup",
+	"FindStackToPatch":  "stacks:lookup",
+	"FindStackToDelete": "stacks:lookup",
+	"FindResources":     "stacks:lookup",
+	"FindEvents":        "stacks:lookup",
+	"FindTemplate":      "stacks:lookup",
+	"FindEnvironment":   "stacks:lookup",
+	"FindFiles":         "stacks:lookup",
+	"FindOutputs":       "stacks:lookup",
+	"FindActions":       "stacks:lookup",
+
+	"ListStacks":       "stacks:index",
+	"ListStackDetails": "stacks:detail",
+	"CreateStack":      "stacks:create",
+	"PreviewStack":     "stacks:preview",
+	"GetStack":         "stacks:show",
+	"UpdateStack":      "stacks:update",
+	"PatchStack":       "stacks:update_patch",
+	"DeleteStack":      "stacks:delete",
+	"PreviewUpdate":    "stacks:preview_update",
+	"PreviewPatch":     "stacks:preview_update_patch",
+	"ActOnStack":       auth.Read, // and then the action's own right
+	"GetTemplate":      "stacks:template",
+	"GetEnvironment":   "stacks:environment",
+	"GetFiles":         "stacks:files",
+	"ListOutputs":      "stacks:list_outputs",
+	"GetOutput":        "stacks:show_output",
+	"ExportStack":      "stacks:export",
+	"AbandonStack":     "stacks:abandon",
+
+	"ListSnapshots":   "stacks:list_snapshots",
+	"CreateSnapshot":  "stacks:snapshot",
+	"GetSnapshot":     "stacks:show_snapshot",
+	"DeleteSnapshot":  "stacks:delete_snapshot",
+	"RestoreSnapshot": "stacks:restore_snapshot",
+
+	"ListResources":       "resource:index",
+	"GetResource":         "resource:show",
+	"MarkResource":        "resource:mark_unhealthy",
+	"GetResourceMetadata": "resource:metadata",
+	"SignalResource":      "resource:signal",
+
+	"ListEvents":         "events:index",
+	"ListResourceEvents": "events:index",
+	"StreamEvents":       "events:index",
+	"GetEvent":           "events:show",
+
+	"ValidateTemplate":        "stacks:validate_template",
+	"ListResourceTypes":       "stacks:list_resource_types",
+	"GetResourceType":         "stacks:resource_schema",
+	"GetResourceTypeTemplate": "stacks:generate_template",
+	"ListTemplateVersions":    "stacks:list_template_versions",
+	"ListTemplateFunctions":   "stacks:list_template_functions",
+
+	"ListSoftwareConfigs":      "software_configs:index",
+	"CreateSoftwareConfig":     "software_configs:create",
+	"GetSoftwareConfig":        "software_configs:show",
+	"DeleteSoftwareConfig":     "software_configs:delete",
+	"ListSoftwareDeployments":  "software_deployments:index",
+	"CreateSoftwareDeployment": "software_deployments:create",
+	"GetSoftwareDeployment":    "software_deployments:show",
+	"UpdateSoftwareDeployment": "software_deployments:update",
+	"DeleteSoftwareDeployment": "software_deployments:delete",
+	"GetDeploymentMetadata":    "software_deployments:metadata",
+}
+
+// publicOperation is the one operation that needs no caller.
+const publicOperation = "ListVersions"
+
+// callerOf returns whoever made the request.
+func callerOf(ctx context.Context) identity.Caller { return exchangeOf(ctx).caller }
+
+func (s *Server) authenticate(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" {
+			project := chi.URLParam(r, "project")
+			if r.URL.RawPath != "" { // chi then routes by the escaped path
+				project, _ = url.PathUnescape(project)
+			}
+			caller, err := s.auth.REST(r, project)
+			if err == nil {
+				err = checkProject(project)
+			}
+			if err != nil {
+				s.writeError(w, r, err)
+				return
+			}
+			exchangeOf(r.Context()).caller = caller
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// checkProject matters without authentication, where the URL alone names the
+// project. The name goes into ARNs, signed URLs and the database.
+func checkProject(project string) error {
+	if project == "" || len(project) > 255 || url.QueryEscape(project) != project {
+		return badRequest("The project in the URL must be 1 to 255 letters, digits, '-', '_', '.' or '~'.")
+	}
+	return nil
+}
+
+func authorize(next api.StrictHandlerFunc, operation string) api.StrictHandlerFunc {
+	return func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		x := exchangeOf(ctx)
+		x.operation = operation
+		if operation != publicOperation {
+			if err := auth.Authorize(x.caller, policy[operation]); err != nil {
+				return nil, err
+			}
+		}
+		return next(ctx, w, r, request)
+	}
+}

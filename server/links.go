@@ -1,0 +1,85 @@
+package server
+
+import (
+	"context"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/engine"
+)
+
+// find returns the stack at an address. The name must be the stack's too.
+func (s *Server) find(ctx context.Context, name, id string) (*engine.Stack, error) {
+	st, err := s.engine.Find(ctx, callerOf(ctx), id)
+	if err == nil && (st.ID != id || st.Name != name) {
+		return nil, &engine.Error{Kind: engine.KindNotFound, Message: "The Stack (" + name + ") could not be found."}
+	}
+	return st, err
+}
+
+// redirect answers with the address of a section of the stack that has a name, an id or an ARN.
+func (s *Server) redirect(ctx context.Context, identity, section string) (api.FoundResponse, error) {
+	var st *engine.Stack
+	var err error
+	if _, address, ok := strings.Cut(identity, ":stacks/"); ok && strings.HasPrefix(identity, "arn:openstack:heat::") {
+		name, id, _ := strings.Cut(address, "/")
+		st, err = s.find(ctx, name, id)
+	} else {
+		st, err = s.engine.Find(ctx, callerOf(ctx), identity)
+	}
+	if err != nil {
+		return api.FoundResponse{}, err
+	}
+	location := stackURL(ctx, st) + section
+	if query := exchangeOf(ctx).request.URL.RawQuery; query != "" {
+		location += "?" + query
+	}
+	return api.FoundResponse{Headers: api.FoundResponseHeaders{Location: location}}, nil
+}
+
+func stackURL(ctx context.Context, st *engine.Stack) string {
+	return exchangeOf(ctx).base + "/v1/" + url.PathEscape(st.Project) + "/stacks/" + url.PathEscape(st.Name) + "/" + st.ID
+}
+
+func resourcePath(name string) string { return "/resources/" + url.PathEscape(name) }
+
+func selfLink(ctx context.Context, st *engine.Stack) []api.Link {
+	return []api.Link{{Rel: "self", Href: stackURL(ctx, st)}}
+}
+
+// seconds cuts a time to whole seconds, since Heat's clients parse no fractions.
+func seconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
+
+// secondsOrNull is seconds for a time that may not be set.
+func secondsOrNull(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(seconds(t))
+}
+
+func textOrNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// listOf keeps an empty list from being written as null.
+func listOf[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+// each converts the items of a list. The result is never nil.
+func each[From, To any](items []From, convert func(*From) To) []To {
+	converted := make([]To, len(items))
+	for i := range items {
+		converted[i] = convert(&items[i])
+	}
+	return converted
+}

@@ -1,0 +1,134 @@
+package server
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+// A page is an encoded reply about one stack. Dashboards ask for the same few
+// over and over, so a page is kept until the next commit under its root stack.
+// Checking that takes one look-up in the database, whichever node made the commit.
+type page struct {
+	body []byte
+	tag  string
+	// live says that something in it was read from the cloud, so it cannot be kept.
+	live bool
+
+	// In a stream: the number of the last event, whether more are waiting, and whether no more can come.
+	last        int64
+	more, ended bool
+
+	rootID  string
+	version int64
+}
+
+func jsonPage[Body any](body Body) (*page, error) {
+	text, err := json.Marshal(body)
+	sum := sha256.Sum256(text)
+	return &page{body: text, tag: `"` + hex.EncodeToString(sum[:12]) + `"`}, err
+}
+
+// The cache holds at most 16 MiB.
+const (
+	mostPages    = 256
+	largestPage  = 64 << 10
+	pageLifetime = time.Minute
+)
+
+type pageCache struct {
+	kept    *cloud.Cache[string, *page]
+	flights singleflight.Group
+}
+
+func newPageCache() *pageCache { return &pageCache{kept: cloud.NewCache[string, *page](mostPages)} }
+
+type renderer func(context.Context, *engine.Stack) (*page, error)
+
+// page returns what render makes of a stack, or has made of it since its last
+// change. The key must hold all else that the page depends on, but for the caller.
+func (s *Server) page(ctx context.Context, key, name, id string, render renderer) (*page, error) {
+	caller := callerOf(ctx)
+	key = strings.Join([]string{caller.ProjectID, caller.UserID, strconv.FormatBool(caller.Admin), key}, "\x00")
+	known, kept := s.pages.kept.Get(key)
+	if !kept {
+		st, err := s.find(ctx, name, id)
+		if err != nil {
+			return nil, err
+		}
+		known = &page{rootID: st.RootID}
+	}
+	version, err := s.engine.Version(ctx, known.rootID)
+	if err != nil {
+		if _, gone := s.find(ctx, name, id); gone != nil {
+			return nil, gone
+		}
+		return nil, err
+	}
+	if kept && known.version == version {
+		return known, nil
+	}
+	// Callers share a rendering only if it began after they saw the version.
+	shared, err, _ := s.pages.flights.Do(key+"\x00"+strconv.FormatInt(version, 10), func() (any, error) {
+		if p, ok := s.pages.kept.Get(key); ok && p.version >= version {
+			return p, nil
+		}
+		st, err := s.find(ctx, name, id)
+		if err != nil {
+			return nil, err
+		}
+		p, err := render(context.WithoutCancel(ctx), st)
+		if err == nil && !p.live && len(key)+len(p.body) <= largestPage {
+			p.rootID, p.version = st.RootID, version
+			s.pages.kept.Put(key, p, time.Now().Add(pageLifetime))
+		}
+		return p, err
+	})
+	p, _ := shared.(*page)
+	return p, err
+}
+
+// poll answers a GET with a page, or with 304 if the client has that page.
+func (s *Server) poll(ctx context.Context, name, id string, render renderer) (polled, error) {
+	x := exchangeOf(ctx)
+	p, err := s.page(ctx, x.base+"\x00"+x.request.URL.RequestURI(), name, id, render)
+	if err != nil {
+		return polled{}, err
+	}
+	return polled{p, strings.Contains(x.request.Header.Get("If-None-Match"), p.tag)}, nil
+}
+
+// polled is the reply of the operations that use poll.
+type polled struct {
+	*page
+	unchanged bool
+}
+
+func (p polled) VisitGetStackResponse(w http.ResponseWriter) error           { return p.write(w) }
+func (p polled) VisitListEventsResponse(w http.ResponseWriter) error         { return p.write(w) }
+func (p polled) VisitListResourceEventsResponse(w http.ResponseWriter) error { return p.write(w) }
+
+func (p polled) write(w http.ResponseWriter) error {
+	header := w.Header()
+	header.Set("Etag", p.tag)
+	header.Set("Cache-Control", "private, no-cache")
+	if p.unchanged {
+		w.WriteHeader(http.StatusNotModified)
+		return nil
+	}
+	header.Set("Content-Type", "application/json")
+	header.Set("Content-Length", strconv.Itoa(len(p.body)))
+	w.WriteHeader(http.StatusOK)
+	_, err := w.Write(p.body)
+	return err
+}

@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/server/internal/auth"
+)
+
+func (s *Server) healthcheck(w http.ResponseWriter, r *http.Request) {
+	exchangeOf(r.Context()).operation = "Healthcheck"
+	if err := s.engine.Ping(r.Context()); err != nil {
+		s.writeError(w, r, err)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain")
+	_, _ = io.WriteString(w, "OK\n")
+}
+
+func (s *Server) ListVersions(ctx context.Context, _ api.ListVersionsRequestObject) (api.ListVersionsResponseObject, error) {
+	self := api.Link{Rel: "self", Href: exchangeOf(ctx).base + "/v1/"}
+	return api.ListVersions300JSONResponse{Versions: []api.Version{{ID: "v1.0", Status: "CURRENT", Links: []api.Link{self}}}}, nil
+}
+
+func (s *Server) GetBuildInfo(context.Context, api.GetBuildInfoRequestObject) (api.GetBuildInfoResponseObject, error) {
+	revision := api.Revision{Revision: s.config.Version}
+	return api.GetBuildInfo200JSONResponse{API: revision, Engine: revision}, nil
+}
+
+// ListServices describes the node that answers.
+func (s *Server) ListServices(ctx context.Context, _ api.ListServicesRequestObject) (api.ListServicesResponseObject, error) {
+	if s.auth.Required() { // otherwise nobody is an admin, and whoever calls is the operator
+		if err := auth.Authorize(callerOf(ctx), "service:index"); err != nil {
+			return nil, err
+		}
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	id := uuid.NewSHA1(uuid.NameSpaceOID, []byte(host+s.started.String())).String()
+	return api.ListServices200JSONResponse{Services: []api.Service{{
+		ID: id, EngineID: id, Binary: "kiln", Host: host, Hostname: host, Topic: "engine", Status: "up",
+		CreatedAt: seconds(s.started), UpdatedAt: seconds(time.Now()),
+	}}}, s.engine.Ping(ctx)
+}
