@@ -81,7 +81,7 @@ func (c *typeCall) perform(ctx context.Context) (resource.Wait, error) {
 }
 
 func (c *typeCall) start(ctx context.Context, kind stepKind, action resource.Action) error {
-	if kind == stepDelete || kind == stepCreate && c.ID == "" {
+	if kind == stepDelete || (kind == stepCreate || kind == stepRelease) && c.ID == "" {
 		if err := c.search(ctx, kind == stepDelete); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ package kilntest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -47,6 +48,7 @@ type settings struct {
 	sandbox  *sandbox.Options
 	fetch    fetch.Config
 	keystone bool
+	user     string
 }
 
 // WithStore changes the store's options.
@@ -69,6 +71,9 @@ func WithSandbox(options sandbox.Options) Option { return func(s *settings) { s.
 
 // WithKeystone authenticates callers against the sandbox's Keystone. The Kiln's own client is the user demo.
 func WithKeystone() Option { return func(s *settings) { s.keystone = true } }
+
+// WithCloudUser builds stacks as another of the sandbox's users than demo. A real cloud's account stays as it is.
+func WithCloudUser(user string) Option { return func(s *settings) { s.user = user } }
 
 // AllowFetch lets templates be fetched from a private address.
 func AllowFetch(address string) Option {
@@ -153,7 +158,7 @@ func (k *Kiln) openCloud() {
 		k.t.Cleanup(func() { k.must(k.sandbox.Close()) })
 		k.sandbox.SetEndpoint("orchestration", k.URL+"/v1/%(project_id)s")
 		k.account = identity.FixedConfig{
-			ID: "sandbox", Auth: sandbox.AuthOptions(sandbox.URL, "demo"),
+			ID: "sandbox", Auth: sandbox.AuthOptions(sandbox.URL, cmp.Or(k.settings.user, "demo")),
 			Cloud: cloud.Options{Transport: k.sandbox.Transport(), Backoff: time.Millisecond},
 		}
 	}
