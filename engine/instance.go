@@ -156,7 +156,9 @@ func (s scope) Attributes(name string) (any, error) {
 	all := value.NewMap(len(names))
 	for _, attribute := range names {
 		v, err := h.Attribute(s.ctx, attribute)
-		if err != nil {
+		if errors.Is(err, resource.ErrNoAttribute) {
+			continue // it has no value without a path, like a group's "attributes"
+		} else if err != nil {
 			return nil, err
 		}
 		all.Set(attribute, v)

@@ -39,6 +39,9 @@ func (c *signalCommand) apply(ctx context.Context, o *owner, st *stack) (string,
 		return "", o.try(func() error { return o.clearHook(st, c.Resource, body.String("unset_hook")) })
 	}
 	answer, err := o.signal(ctx, st, c.Resource, details)
+	if problem, ok := errors.AsType[*resource.Problem](err); ok && problem.Kind != "" {
+		return "", refuse(problem.Kind, "%s", problem.Message)
+	}
 	if _, refused := errors.AsType[*Error](err); err != nil && !refused && !Unavailable(err) {
 		err = refuse(KindBadRequest, "%s", failureReason(c.Resource, err))
 	}

@@ -3,6 +3,7 @@
 package fetch
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -84,18 +85,28 @@ func New(cfg Config) (*Client, error) {
 // catalog of session, which may be nil, are allowed too; it is consulted only
 // for an address that would otherwise be refused.
 func (c *Client) Get(ctx context.Context, rawURL string, session *cloud.Session) ([]byte, error) {
+	return c.call(ctx, http.MethodGet, rawURL, nil, session)
+}
+
+// Post sends JSON to rawURL, or returns an *Error. The catalog allows nothing here.
+func (c *Client) Post(ctx context.Context, rawURL string, json []byte) error {
+	_, err := c.call(ctx, http.MethodPost, rawURL, json, nil)
+	return err
+}
+
+func (c *Client) call(ctx context.Context, method, rawURL string, json []byte, session *cloud.Session) ([]byte, error) {
 	u, err := url.Parse(strings.TrimSpace(rawURL))
 	if err != nil {
 		return nil, &Error{"the URL", withoutURL(err)}
 	}
-	body, err := c.get(ctx, u, session)
+	body, err := c.exchange(ctx, method, u, json, session)
 	if err != nil {
 		return nil, &Error{(&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String(), err}
 	}
 	return body, nil
 }
 
-func (c *Client) get(ctx context.Context, u *url.URL, session *cloud.Session) ([]byte, error) {
+func (c *Client) exchange(ctx context.Context, method string, u *url.URL, json []byte, session *cloud.Session) ([]byte, error) {
 	if err := checkURL(u); err != nil {
 		return nil, err
 	}
@@ -119,11 +130,14 @@ func (c *Client) get(ctx context.Context, u *url.URL, session *cloud.Session) ([
 			return checkURL(req.URL)
 		},
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(json))
 	if err != nil {
 		return nil, withoutURL(err)
 	}
 	req.Header.Set("User-Agent", "kiln")
+	if json != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
 	resp, err := client.Do(req)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), withoutURL(err))

@@ -111,6 +111,9 @@ type Host interface {
 	StackProject(ctx context.Context) (string, error)
 	// Fetch reads a URL that a user has named. It refuses what the operator has not allowed.
 	Fetch(ctx context.Context, url string) ([]byte, error)
+	// Notify posts JSON to a URL that a user has named, under the same rules. A
+	// signed URL of Kiln's own is always allowed, and is served without a request.
+	Notify(ctx context.Context, url string, body *value.Map) error
 	// Records reaches the project's rows that live outside any one resource.
 	Records() Records
 

@@ -13,6 +13,8 @@ type Action string
 const (
 	Read  Action = "kiln:read"  // shows something, and changes nothing
 	Write Action = "kiln:write" // changes something, or tries a change out
+	// PutMetrics sends samples to alarms, as guests do.
+	PutMetrics Action = "kiln:put_metrics"
 )
 
 // A level is the least that a caller must be.
@@ -27,8 +29,9 @@ const (
 )
 
 var policy = map[Action]level{
-	Read:  reader,
-	Write: member,
+	Read:       reader,
+	Write:      member,
+	PutMetrics: guest,
 
 	"actions:action":                  member,
 	"actions:cancel_update":           member,

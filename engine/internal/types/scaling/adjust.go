@@ -9,6 +9,8 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/resource"
 )
 
+const groupBusy = "the group is busy with another operation"
+
 type adjustmentKind int
 
 const (
@@ -46,7 +48,7 @@ func (a adjustment) apply(size int) int {
 func (s sizing) signal(ctx context.Context, r *resource.Instance, details any) (string, error) {
 	a, ok := details.(adjustment)
 	if !ok {
-		return "", fmt.Errorf("%w: a group takes no signals of its own; signal one of its scaling policies", resource.ErrBadSignal)
+		return "", &resource.Problem{Kind: "ResourceActionNotSupported", Message: "signal is not supported for a group; signal one of its scaling policies"}
 	}
 	skip := func(format string, args ...any) (string, error) {
 		return fmt.Sprintf("Policy %s did not scale %s: ", a.policy, r.Name) + fmt.Sprintf(format, args...), nil
@@ -55,7 +57,7 @@ func (s sizing) signal(ctx context.Context, r *resource.Instance, details any) (
 	case r.Held != "":
 		return skip("%s", r.Held)
 	case r.Busy:
-		return skip("the group is busy with another operation")
+		return skip(groupBusy)
 	case !settled(r):
 		return skip("the group is in the state %s_%s", r.Action, r.Status)
 	case time.Now().Before(end):

@@ -92,10 +92,12 @@ func heal(ctx context.Context, r *resource.Instance, h healing) bool {
 	}
 	if r.Busy {
 		if len(r.Data.List("suspects")) > 0 {
-			return hindered("the group is busy with another operation", "")
+			return hindered(groupBusy, "")
 		}
 		return false
 	}
+	ctx, cancel := context.WithTimeout(ctx, tickPatience)
+	defer cancel()
 	members, err := instancesOf(ctx, r)
 	var dead []casualty
 	if err == nil {

@@ -113,7 +113,11 @@ func (p policy) signal(ctx context.Context, r *resource.Instance, _ any) (string
 	} else if err != nil {
 		return "", err
 	}
-	return r.SignalSibling(ctx, ref, p.adjustment(r))
+	answer, err := r.SignalSibling(ctx, ref, p.adjustment(r))
+	if errors.Is(err, resource.ErrBusy) {
+		return fmt.Sprintf("Policy %s did not scale %s: %s", r.Name, target.Name, groupBusy), nil
+	}
+	return answer, err
 }
 
 // takeID gives a resource that exists only in Kiln an id shaped like Heat's, which is that of a user.

@@ -17,9 +17,12 @@ func Types() []*resource.Type {
 	return []*resource.Type{
 		resourceGroup(), resourceChain(), autoScalingGroup(),
 		launchConfiguration(), instanceGroup(), awsGroup(),
-		scalingPolicy(), awsPolicy(), restarter(),
+		scalingPolicy(), awsPolicy(), alarm(), restarter(), loadBalancer(),
 	}
 }
+
+// tickPatience bounds the calls that a Tick makes to the outside, since other timers wait for it.
+const tickPatience = 20 * time.Second
 
 // seconds converts without overflow. A negative number counts as none.
 func seconds(s float64) time.Duration {

@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/kiln-project/kiln/engine/internal/types/scaling"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/identity"
+)
+
+type (
+	// Alarm is the definition and state of an OS::Heat::CWLiteAlarm.
+	Alarm = scaling.Alarm
+	// Sample sums up measurements of a metric at one time. The zero time means now.
+	Sample = scaling.Sample
+	// Statistics holds a sample's figures.
+	Statistics = scaling.Statistics
+	// Dimension narrows a metric to a part of the system.
+	Dimension = scaling.Dimension
+)
+
+// These limits are CloudWatch's.
+const (
+	mostSamples        = 1000
+	mostDimensions     = 30
+	longestName        = 255
+	longestStateReason = 1023
+	largestFigure      = 0x1p360
+	furthestAhead      = 2 * time.Hour
+)
+
+// Measured returns the statistics of a single value.
+func Measured(v float64) Statistics { return Statistics{Count: 1, Sum: v, Minimum: v, Maximum: v} }
+
+func checkSample(s Sample, now time.Time) string {
+	badName := func(name string) bool { return name == "" || len(name) > longestName }
+	switch {
+	case badName(s.Namespace):
+		return "the namespace must have 1 to 255 characters"
+	case badName(s.MetricName):
+		return "the metric's name must have 1 to 255 characters"
+	case len(s.Dimensions) > mostDimensions:
+		return "there may be at most 30 dimensions"
+	case slices.ContainsFunc(s.Dimensions, func(d Dimension) bool { return badName(d.Name) }):
+		return "a dimension's name must have 1 to 255 characters"
+	case slices.ContainsFunc([]float64{s.Count, s.Sum, s.Minimum, s.Maximum}, func(f float64) bool { return math.IsNaN(f) || math.Abs(f) > largestFigure }):
+		return "a value is out of range"
+	case s.Count <= 0 || s.Minimum > s.Maximum:
+		return "the count must be positive, and the minimum no greater than the maximum"
+	case s.Time.After(now.Add(furthestAhead)):
+		return "the timestamp is more than 2 hours in the future"
+	}
+	return ""
+}
+
+// PutMetricData hands samples to the alarms that watch them, and drops the rest.
+// A stack user's reach only the alarms under their own root stack.
+func (e *Engine) PutMetricData(ctx context.Context, caller identity.Caller, samples []Sample) error {
+	if len(samples) == 0 || len(samples) > mostSamples {
+		return refuse(KindBadRequest, "A request must have 1 to %d samples.", mostSamples)
+	}
+	now, byMetric := time.Now(), map[string][]Sample{}
+	for i, s := range samples {
+		if problem := checkSample(s, now); problem != "" {
+			return refuse(KindBadRequest, "Sample %d: %s.", i+1, problem)
+		}
+		if s.Time.IsZero() {
+			s.Time = now
+		}
+		byMetric[s.MetricName] = append(byMetric[s.MetricName], s)
+	}
+	reaches, err := e.alarmReach(ctx, caller)
+	if err != nil {
+		return err
+	}
+	records := e.records(caller.ProjectID)
+	for metric, samples := range byMetric {
+		alarms, err := scaling.Alarms(ctx, records, metric)
+		if err != nil {
+			return err
+		}
+		for _, a := range alarms {
+			if !reaches(a) {
+				continue
+			}
+			kept, err := a.Keep(ctx, records, uuid.NewString(), samples)
+			if kept {
+				err = e.signalAlarm(ctx, a, nil)
+			}
+			// An alarm's refusal is nothing to the sender. One that was abandoned or retained has left its record behind.
+			if refusal, ok := errors.AsType[*Error](err); ok {
+				if err = nil; refusal.Kind == KindNotFound || refusal.Kind == KindResourceNotFound {
+					err = a.Forget(ctx, records)
+				}
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Alarms lists the alarms of the caller's project, by name.
+func (e *Engine) Alarms(ctx context.Context, caller identity.Caller) ([]Alarm, error) {
+	reaches, err := e.alarmReach(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	alarms, err := scaling.Alarms(ctx, e.records(caller.ProjectID), "")
+	alarms = slices.DeleteFunc(alarms, func(a Alarm) bool { return !reaches(a) })
+	slices.SortFunc(alarms, func(a, b Alarm) int { return strings.Compare(a.Name, b.Name) })
+	return alarms, err
+}
+
+// SetAlarmState puts an alarm in a state until its next evaluation. If that is a change, the state's actions run.
+func (e *Engine) SetAlarmState(ctx context.Context, caller identity.Caller, name, state, reason string) error {
+	if state != scaling.StateOK && state != scaling.StateAlarm && state != scaling.StateInsufficient {
+		return refuse(KindBadRequest, "The state must be OK, ALARM or INSUFFICIENT_DATA.")
+	}
+	if len(reason) > longestStateReason {
+		return refuse(KindBadRequest, "The reason may have at most %d characters.", longestStateReason)
+	}
+	alarms, err := e.Alarms(ctx, caller)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(alarms, func(a Alarm) bool { return a.Name == name })
+	if i < 0 {
+		return refuse(KindNotFound, "The Alarm (%s) could not be found.", value.Clip(name, longestName))
+	}
+	return e.signalAlarm(ctx, alarms[i], value.JSON(value.MapOf("state", state, "reason", reason)))
+}
+
+func (e *Engine) signalAlarm(ctx context.Context, a Alarm, body []byte) error {
+	_, err := e.send(ctx, &Stack{ID: a.StackID, RootID: a.RootID}, &signalCommand{Resource: a.Resource, Body: body})
+	return err
+}
+
+// alarmReach returns the test of whether an alarm of the caller's project is theirs to use.
+func (e *Engine) alarmReach(ctx context.Context, caller identity.Caller) (func(Alarm) bool, error) {
+	if !caller.StackUser {
+		return func(Alarm) bool { return true }, nil
+	}
+	forbidden := refuse(KindForbidden, "You are not authorized to use alarms.")
+	if caller.Grant == nil {
+		return nil, forbidden
+	}
+	own, err := e.Find(ctx, caller, caller.Grant.StackID)
+	if err == nil {
+		err = e.checkGuest(ctx, caller, own, caller.Grant.Resource)
+	}
+	if _, refused := errors.AsType[*Error](err); refused {
+		return nil, forbidden
+	}
+	return func(a Alarm) bool { return a.RootID == own.RootID }, err
+}
+
+// Notify implements resource.Host.
+func (h *host) Notify(ctx context.Context, url string, body *value.Map) error {
+	e := h.tree.e
+	if !strings.HasPrefix(url, e.config.CFNPublicURL+"/v1/signal/") {
+		return e.config.Fetch.Post(ctx, url, value.JSON(body))
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
+	if err != nil {
+		return errors.New("the URL is malformed") // the parser's words would quote the signature
+	}
+	signed, err := identity.ParseSignedRequest(request, nil)
+	if err != nil {
+		return err
+	}
+	grant, err := e.signer.CheckRequest(signed)
+	if err != nil {
+		return err
+	}
+	target, err := e.Find(ctx, grant.Caller(), grant.StackID)
+	if err == nil {
+		_, err = e.Signal(ctx, grant.Caller(), target, grant.Resource, value.JSON(body))
+	}
+	return err
+}
