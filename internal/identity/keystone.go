@@ -60,7 +60,7 @@ func (k *Keystone) Check(ctx context.Context) error {
 	if err := checkAccount(ctx, k.service); err != nil {
 		return err
 	}
-	return k.stackDomain.check(ctx)
+	return k.checkDomain(ctx)
 }
 
 // Session returns a session that lasts as long as the caller's token.

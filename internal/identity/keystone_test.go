@@ -202,7 +202,7 @@ func TestASessionOutlivesItsTokens(t *testing.T) {
 			check(t, use(trusted))
 			time.Sleep(time.Minute)
 		}
-		f.sandbox.ExpireTokens()
+		check(t, f.sandbox.ExpireTokens())
 		check(t, use(trusted))
 		if err := use(untrusted); err == nil || !strings.Contains(err.Error(), "expired") {
 			t.Errorf("without a trust: %v", err)

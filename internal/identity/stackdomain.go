@@ -60,7 +60,7 @@ func newStackDomain(conn *cloud.Connector, cfg KeystoneConfig) *stackDomain {
 	}
 }
 
-func (d *stackDomain) check(ctx context.Context) error {
+func (d *stackDomain) checkDomain(ctx context.Context) error {
 	if d.domain == "" {
 		return nil
 	}
