@@ -68,11 +68,12 @@ func (e *Engine) sendAs(ctx context.Context, caller identity.Caller, t *tree, st
 	if err != nil {
 		return err
 	}
-	old, fresh := root.Credential, root.Credential
-	if caller.ProjectID == st.Project {
-		if fresh, err = e.config.Identity.Save(ctx, caller, old, lasting); err != nil {
-			return err
-		}
+	old := root.Credential
+	fresh, err := e.config.Identity.Save(ctx, caller, old, lasting)
+	if err != nil {
+		return err
+	}
+	if fresh != old {
 		*credential = &fresh
 	}
 	_, err = e.send(ctx, &st.Stack, c)

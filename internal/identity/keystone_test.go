@@ -170,6 +170,17 @@ func TestAnotherMemberTakesOverADeadTrust(t *testing.T) {
 	check(t, f.kiln.Release(t.Context(), cred))
 }
 
+func TestReleaseDeletesATrustSavedBesideAnotherUsersToken(t *testing.T) {
+	f := anyCloud(t)
+	first, second := f.user("member"), f.user("member")
+	cred := f.save(second, identity.Credential{}, false)
+	cred.TrustID = f.save(first, identity.Credential{}, true).TrustID
+	check(t, f.kiln.Release(t.Context(), cred))
+	if n := f.trusts(first); n != 0 {
+		t.Errorf("%d trusts are left", n)
+	}
+}
+
 func TestReadersGuestsAndVisitingAdminsLeaveTheTrustAlone(t *testing.T) {
 	f := inSandbox(t)
 	owner := f.user("member")

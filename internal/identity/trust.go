@@ -165,8 +165,11 @@ func (k *Keystone) Release(ctx context.Context, cred Credential) error {
 		return nil
 	}
 	err := cloud.Call(ctx, k.as(k.Resume(cred)), http.MethodDelete, "OS-TRUST/trusts/"+url.PathEscape(cred.TrustID), nil, nil)
-	if isLoginError(err) {
-		return nil // dead already
+	switch forbidden := cloud.IsStatus(err, http.StatusForbidden); {
+	case forbidden && cred.Token != "":
+		return k.Release(ctx, Credential{TrustID: cred.TrustID}) // the token is another user's
+	case forbidden, isLoginError(err):
+		return nil // Kiln can do no more, and that must not keep a stack from being deleted
 	}
 	return cloud.IgnoreNotFound(err)
 }
