@@ -26,6 +26,7 @@ tags:
   - {name: Snapshots, description: Saved states that a stack can return to.}
   - {name: Templates, description: "Check templates, and look up what they may contain."}
   - {name: Software, description: Configurations and their deployment to servers.}
+  - {name: Alarms, description: "Built-in alarms, and the samples that they judge."}
   - {name: Service, description: What is running.}
   - {name: Operations, description: For load balancers and monitoring. These need no token.}
 
@@ -892,6 +893,46 @@ paths:
                   template_functions: {type: array, items: {$ref: "#/components/schemas/TemplateFunction"}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/{project}/metric_samples:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    post:
+      operationId: putMetricSamples
+      tags: [Alarms]
+      summary: Send samples of metrics
+      description: A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [samples]
+              properties:
+                samples: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/MetricSample"}}
+      responses:
+        "204": {description: The samples that an alarm needs are on disk.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/alarms:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    get:
+      operationId: listAlarms
+      tags: [Alarms]
+      summary: List the built-in alarms, with their states
+      responses:
+        "200":
+          description: The alarms, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [alarms]
+                properties:
+                  alarms: {type: array, items: {$ref: "#/components/schemas/Alarm"}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/{project}/software_configs:
     parameters:
       - $ref: "#/components/parameters/project"
@@ -1507,6 +1548,37 @@ components:
       properties:
         functions: {type: string, description: The function's name.}
         description: {type: string}
+
+    MetricSample:
+      type: object
+      required: [namespace, metric_name, value]
+      properties:
+        namespace: {type: string}
+        metric_name: {type: string}
+        value: {type: number, format: double, <<: *nullable}
+        dimensions: {type: object, additionalProperties: {type: string}}
+        unit: {type: string}
+        timestamp: {type: string, format: date-time, <<: *nullable, description: The default is now.}
+    Alarm:
+      type: object
+      required: [name, description, stack_id, resource_name, namespace, metric_name, dimensions, statistic,
+        comparison_operator, threshold, period, evaluation_periods, state, state_reason, state_updated_time]
+      properties:
+        name: {type: string, description: The resource's physical id.}
+        description: {type: string}
+        stack_id: {type: string}
+        resource_name: {type: string}
+        namespace: {type: string}
+        metric_name: {type: string}
+        dimensions: {type: object, additionalProperties: {type: string}}
+        statistic: {type: string}
+        comparison_operator: {type: string}
+        threshold: {type: number, format: double}
+        period: {type: integer, description: In seconds.}
+        evaluation_periods: {type: integer}
+        state: {type: string, description: "`OK`, `ALARM` or `INSUFFICIENT_DATA`."}
+        state_reason: {type: string}
+        state_updated_time: {type: string, format: date-time}
 
     SoftwareConfigRequest:
       type: object

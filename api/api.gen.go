@@ -19,6 +19,31 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
+// Alarm defines model for Alarm.
+type Alarm struct {
+	ComparisonOperator string            `json:"comparison_operator"`
+	Description        string            `json:"description"`
+	Dimensions         map[string]string `json:"dimensions"`
+	EvaluationPeriods  int               `json:"evaluation_periods"`
+	MetricName         string            `json:"metric_name"`
+
+	// Name The resource's physical id.
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+
+	// Period In seconds.
+	Period       int    `json:"period"`
+	ResourceName string `json:"resource_name"`
+	StackID      string `json:"stack_id"`
+
+	// State `OK`, `ALARM` or `INSUFFICIENT_DATA`.
+	State            string    `json:"state"`
+	StateReason      string    `json:"state_reason"`
+	StateUpdatedTime time.Time `json:"state_updated_time"`
+	Statistic        string    `json:"statistic"`
+	Threshold        float64   `json:"threshold"`
+}
+
 // CreatedStack defines model for CreatedStack.
 type CreatedStack struct {
 	Stack StackLink `json:"stack"`
@@ -106,6 +131,18 @@ type Link struct {
 
 	// Rel `self`, `stack`, `resource`, `nested`, `root_stack` or `next`.
 	Rel string `json:"rel"`
+}
+
+// MetricSample defines model for MetricSample.
+type MetricSample struct {
+	Dimensions map[string]string `json:"dimensions,omitempty,omitzero"`
+	MetricName string            `json:"metric_name"`
+	Namespace  string            `json:"namespace"`
+
+	// Timestamp The default is now.
+	Timestamp *time.Time `json:"timestamp"`
+	Unit      string     `json:"unit,omitempty,omitzero"`
+	Value     *float64   `json:"value"`
 }
 
 // Output defines model for Output.
@@ -586,6 +623,11 @@ type DeploymentBody = SoftwareDeploymentRequest
 // StackBody A stack's definition. Keys that are not listed here are ignored, as Heat's clients send some.
 type StackBody = StackRequest
 
+// PutMetricSamplesJSONBody defines body for PutMetricSamples for application/json ContentType.
+type PutMetricSamplesJSONBody struct {
+	Samples []MetricSample `json:"samples"`
+}
+
 // ListResourceTypesParams defines parameters for ListResourceTypes.
 type ListResourceTypesParams struct {
 	// Name A regular expression that must match from the start of the name.
@@ -873,6 +915,9 @@ type ValidateTemplateParams struct {
 	IgnoreErrors string `form:"ignore_errors,omitempty" json:"ignore_errors,omitempty,omitzero"`
 }
 
+// PutMetricSamplesJSONRequestBody defines body for PutMetricSamples for application/json ContentType.
+type PutMetricSamplesJSONRequestBody PutMetricSamplesJSONBody
+
 // CreateSoftwareConfigJSONRequestBody defines body for CreateSoftwareConfig for application/json ContentType.
 type CreateSoftwareConfigJSONRequestBody = SoftwareConfigRequest
 
@@ -1073,10 +1118,33 @@ type ClientInterface interface {
 	// Corresponds with GET / (the `ListVersions` operationId).
 	ListVersions(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListAlarms List the built-in alarms, with their states
+	//
+	// Corresponds with GET /v1/{project}/alarms (the `ListAlarms` operationId).
+	ListAlarms(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetBuildInfo Show Kiln's version
 	//
 	// Corresponds with GET /v1/{project}/build_info (the `GetBuildInfo` operationId).
 	GetBuildInfo(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PutMetricSamplesWithBody Send samples of metrics
+	//
+	// A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
+	PutMetricSamplesWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PutMetricSamples Send samples of metrics
+	//
+	// A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
+	PutMetricSamples(ctx context.Context, project Project, body PutMetricSamplesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListResourceTypes List resource types
 	//
@@ -1576,11 +1644,64 @@ func (c *Client) ListVersions(ctx context.Context, reqEditors ...RequestEditorFn
 	return c.Client.Do(req)
 }
 
+// ListAlarms List the built-in alarms, with their states
+//
+// Corresponds with GET /v1/{project}/alarms (the `ListAlarms` operationId).
+func (c *Client) ListAlarms(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListAlarmsRequest(c.Server, project)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // GetBuildInfo Show Kiln's version
 //
 // Corresponds with GET /v1/{project}/build_info (the `GetBuildInfo` operationId).
 func (c *Client) GetBuildInfo(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetBuildInfoRequest(c.Server, project)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PutMetricSamplesWithBody Send samples of metrics
+//
+// A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
+func (c *Client) PutMetricSamplesWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPutMetricSamplesRequestWithBody(c.Server, project, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PutMetricSamples Send samples of metrics
+//
+// A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
+func (c *Client) PutMetricSamples(ctx context.Context, project Project, body PutMetricSamplesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPutMetricSamplesRequest(c.Server, project, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2850,6 +2971,40 @@ func NewListVersionsRequest(server string) (*http.Request, error) {
 	return req, nil
 }
 
+// NewListAlarmsRequest constructs an http.Request for the ListAlarms method
+func NewListAlarmsRequest(server string, project Project) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/alarms"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetBuildInfoRequest constructs an http.Request for the GetBuildInfo method
 func NewGetBuildInfoRequest(server string, project Project) (*http.Request, error) {
 	var err error
@@ -2880,6 +3035,53 @@ func NewGetBuildInfoRequest(server string, project Project) (*http.Request, erro
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewPutMetricSamplesRequest calls the generic PutMetricSamples builder with application/json body
+func NewPutMetricSamplesRequest(server string, project Project, body PutMetricSamplesJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPutMetricSamplesRequestWithBody(server, project, "application/json", bodyReader)
+}
+
+// NewPutMetricSamplesRequestWithBody constructs an http.Request for the PutMetricSamples method, with any body, and a specified content type
+func NewPutMetricSamplesRequestWithBody(server string, project Project, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/metric_samples"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -6839,12 +7041,37 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET / (the `ListVersions` operationId).
 	ListVersionsWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListVersionsResponse, error)
 
+	// ListAlarmsWithResponse List the built-in alarms, with their states
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/{project}/alarms (the `ListAlarms` operationId).
+	ListAlarmsWithResponse(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*ListAlarmsResponse, error)
+
 	// GetBuildInfoWithResponse Show Kiln's version
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with GET /v1/{project}/build_info (the `GetBuildInfo` operationId).
 	GetBuildInfoWithResponse(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*GetBuildInfoResponse, error)
+
+	// PutMetricSamplesWithBodyWithResponse Send samples of metrics
+	//
+	// A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
+	PutMetricSamplesWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PutMetricSamplesResponse, error)
+
+	// PutMetricSamplesWithResponse Send samples of metrics
+	//
+	// A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
+	PutMetricSamplesWithResponse(ctx context.Context, project Project, body PutMetricSamplesJSONRequestBody, reqEditors ...RequestEditorFn) (*PutMetricSamplesResponse, error)
 
 	// ListResourceTypesWithResponse List resource types
 	//
@@ -7458,6 +7685,41 @@ func (r ListVersionsResponse) ContentType() string {
 	return ""
 }
 
+type ListAlarmsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Alarms []Alarm `json:"alarms"`
+	}
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r ListAlarmsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListAlarmsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListAlarmsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetBuildInfoResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -7488,6 +7750,37 @@ func (r GetBuildInfoResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetBuildInfoResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PutMetricSamplesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r PutMetricSamplesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PutMetricSamplesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PutMetricSamplesResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -9653,6 +9946,19 @@ func (c *ClientWithResponses) ListVersionsWithResponse(ctx context.Context, reqE
 	return ParseListVersionsResponse(rsp)
 }
 
+// ListAlarmsWithResponse List the built-in alarms, with their states
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/{project}/alarms (the `ListAlarms` operationId).
+func (c *ClientWithResponses) ListAlarmsWithResponse(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*ListAlarmsResponse, error) {
+	rsp, err := c.ListAlarms(ctx, project, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListAlarmsResponse(rsp)
+}
+
 // GetBuildInfoWithResponse Show Kiln's version
 //
 // Returns a wrapper object for the known response body format(s).
@@ -9664,6 +9970,36 @@ func (c *ClientWithResponses) GetBuildInfoWithResponse(ctx context.Context, proj
 		return nil, err
 	}
 	return ParseGetBuildInfoResponse(rsp)
+}
+
+// PutMetricSamplesWithBodyWithResponse Send samples of metrics
+//
+// A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
+func (c *ClientWithResponses) PutMetricSamplesWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PutMetricSamplesResponse, error) {
+	rsp, err := c.PutMetricSamplesWithBody(ctx, project, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePutMetricSamplesResponse(rsp)
+}
+
+// PutMetricSamplesWithResponse Send samples of metrics
+//
+// A sample is kept only for as long as an `OS::Heat::CWLiteAlarm` needs it.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
+func (c *ClientWithResponses) PutMetricSamplesWithResponse(ctx context.Context, project Project, body PutMetricSamplesJSONRequestBody, reqEditors ...RequestEditorFn) (*PutMetricSamplesResponse, error) {
+	rsp, err := c.PutMetricSamples(ctx, project, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePutMetricSamplesResponse(rsp)
 }
 
 // ListResourceTypesWithResponse List resource types
@@ -10727,6 +11063,41 @@ func ParseListVersionsResponse(rsp *http.Response) (*ListVersionsResponse, error
 	return response, nil
 }
 
+// ParseListAlarmsResponse parses an HTTP response from a ListAlarmsWithResponse call
+func ParseListAlarmsResponse(rsp *http.Response) (*ListAlarmsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListAlarmsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Alarms []Alarm `json:"alarms"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseGetBuildInfoResponse parses an HTTP response from a GetBuildInfoWithResponse call
 func ParseGetBuildInfoResponse(rsp *http.Response) (*GetBuildInfoResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -10750,6 +11121,35 @@ func ParseGetBuildInfoResponse(rsp *http.Response) (*GetBuildInfoResponse, error
 			return nil, err
 		}
 		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePutMetricSamplesResponse parses an HTTP response from a PutMetricSamplesWithResponse call
+func ParsePutMetricSamplesResponse(rsp *http.Response) (*PutMetricSamplesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PutMetricSamplesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Error
@@ -12988,9 +13388,15 @@ type ServerInterface interface {
 	// ListVersions List the versions of the API
 	// (GET /)
 	ListVersions(w http.ResponseWriter, r *http.Request)
+	// ListAlarms List the built-in alarms, with their states
+	// (GET /v1/{project}/alarms)
+	ListAlarms(w http.ResponseWriter, r *http.Request, project Project)
 	// GetBuildInfo Show Kiln's version
 	// (GET /v1/{project}/build_info)
 	GetBuildInfo(w http.ResponseWriter, r *http.Request, project Project)
+	// PutMetricSamples Send samples of metrics
+	// (POST /v1/{project}/metric_samples)
+	PutMetricSamples(w http.ResponseWriter, r *http.Request, project Project)
 	// ListResourceTypes List resource types
 	// (GET /v1/{project}/resource_types)
 	ListResourceTypes(w http.ResponseWriter, r *http.Request, project Project, params ListResourceTypesParams)
@@ -13185,9 +13591,21 @@ func (_ Unimplemented) ListVersions(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ListAlarms List the built-in alarms, with their states
+// (GET /v1/{project}/alarms)
+func (_ Unimplemented) ListAlarms(w http.ResponseWriter, r *http.Request, project Project) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // GetBuildInfo Show Kiln's version
 // (GET /v1/{project}/build_info)
 func (_ Unimplemented) GetBuildInfo(w http.ResponseWriter, r *http.Request, project Project) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PutMetricSamples Send samples of metrics
+// (POST /v1/{project}/metric_samples)
+func (_ Unimplemented) PutMetricSamples(w http.ResponseWriter, r *http.Request, project Project) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -13580,6 +13998,32 @@ func (siw *ServerInterfaceWrapper) ListVersions(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// ListAlarms operation middleware
+func (siw *ServerInterfaceWrapper) ListAlarms(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListAlarms(w, r, project)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // GetBuildInfo operation middleware
 func (siw *ServerInterfaceWrapper) GetBuildInfo(w http.ResponseWriter, r *http.Request) {
 
@@ -13597,6 +14041,32 @@ func (siw *ServerInterfaceWrapper) GetBuildInfo(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetBuildInfo(w, r, project)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PutMetricSamples operation middleware
+func (siw *ServerInterfaceWrapper) PutMetricSamples(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PutMetricSamples(w, r, project)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -17339,6 +17809,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/v1/{project}/template_versions/{template_version}/functions", wrapper.ListTemplateFunctions)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/{project}/metric_samples", wrapper.PutMetricSamples)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/{project}/alarms", wrapper.ListAlarms)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/{project}/software_configs", wrapper.ListSoftwareConfigs)
 	})
 	r.Group(func(r chi.Router) {
@@ -17423,6 +17899,47 @@ func (response ListVersionsdefaultJSONResponse) VisitListVersionsResponse(w http
 	return err
 }
 
+type ListAlarmsRequestObject struct {
+	Project Project `json:"project"`
+}
+
+type ListAlarmsResponseObject interface {
+	VisitListAlarmsResponse(w http.ResponseWriter) error
+}
+
+type ListAlarms200JSONResponse struct {
+	Alarms []Alarm `json:"alarms"`
+}
+
+func (response ListAlarms200JSONResponse) VisitListAlarmsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListAlarmsdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response ListAlarmsdefaultJSONResponse) VisitListAlarmsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type GetBuildInfoRequestObject struct {
 	Project Project `json:"project"`
 }
@@ -17454,6 +17971,40 @@ type GetBuildInfodefaultJSONResponse struct {
 }
 
 func (response GetBuildInfodefaultJSONResponse) VisitGetBuildInfoResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PutMetricSamplesRequestObject struct {
+	Project Project `json:"project"`
+	Body    *PutMetricSamplesJSONRequestBody
+}
+
+type PutMetricSamplesResponseObject interface {
+	VisitPutMetricSamplesResponse(w http.ResponseWriter) error
+}
+
+type PutMetricSamples204Response struct {
+}
+
+func (response PutMetricSamples204Response) VisitPutMetricSamplesResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type PutMetricSamplesdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response PutMetricSamplesdefaultJSONResponse) VisitPutMetricSamplesResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -20118,9 +20669,15 @@ type StrictServerInterface interface {
 	// ListVersions List the versions of the API
 	// (GET /)
 	ListVersions(ctx context.Context, request ListVersionsRequestObject) (ListVersionsResponseObject, error)
+	// ListAlarms List the built-in alarms, with their states
+	// (GET /v1/{project}/alarms)
+	ListAlarms(ctx context.Context, request ListAlarmsRequestObject) (ListAlarmsResponseObject, error)
 	// GetBuildInfo Show Kiln's version
 	// (GET /v1/{project}/build_info)
 	GetBuildInfo(ctx context.Context, request GetBuildInfoRequestObject) (GetBuildInfoResponseObject, error)
+	// PutMetricSamples Send samples of metrics
+	// (POST /v1/{project}/metric_samples)
+	PutMetricSamples(ctx context.Context, request PutMetricSamplesRequestObject) (PutMetricSamplesResponseObject, error)
 	// ListResourceTypes List resource types
 	// (GET /v1/{project}/resource_types)
 	ListResourceTypes(ctx context.Context, request ListResourceTypesRequestObject) (ListResourceTypesResponseObject, error)
@@ -20372,6 +20929,32 @@ func (sh *strictHandler) ListVersions(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// ListAlarms operation middleware
+func (sh *strictHandler) ListAlarms(w http.ResponseWriter, r *http.Request, project Project) {
+	var request ListAlarmsRequestObject
+
+	request.Project = project
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListAlarms(ctx, request.(ListAlarmsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListAlarms")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListAlarmsResponseObject); ok {
+		if err := validResponse.VisitListAlarmsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // GetBuildInfo operation middleware
 func (sh *strictHandler) GetBuildInfo(w http.ResponseWriter, r *http.Request, project Project) {
 	var request GetBuildInfoRequestObject
@@ -20391,6 +20974,39 @@ func (sh *strictHandler) GetBuildInfo(w http.ResponseWriter, r *http.Request, pr
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetBuildInfoResponseObject); ok {
 		if err := validResponse.VisitGetBuildInfoResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PutMetricSamples operation middleware
+func (sh *strictHandler) PutMetricSamples(w http.ResponseWriter, r *http.Request, project Project) {
+	var request PutMetricSamplesRequestObject
+
+	request.Project = project
+
+	var body PutMetricSamplesJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PutMetricSamples(ctx, request.(PutMetricSamplesRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PutMetricSamples")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PutMetricSamplesResponseObject); ok {
+		if err := validResponse.VisitPutMetricSamplesResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -74,6 +74,9 @@ var policy = map[string]auth.Action{
 	"ListTemplateVersions":    "stacks:list_template_versions",
 	"ListTemplateFunctions":   "stacks:list_template_functions",
 
+	"PutMetricSamples": auth.PutMetrics,
+	"ListAlarms":       auth.Read,
+
 	"ListSoftwareConfigs":      "software_configs:index",
 	"CreateSoftwareConfig":     "software_configs:create",
 	"GetSoftwareConfig":        "software_configs:show",
