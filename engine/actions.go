@@ -84,7 +84,7 @@ func (c *actionCommand) apply(_ context.Context, o *owner, st *stack) (string, e
 // allows refuses an action that the state of the stack, or of a resource in it, forbids.
 func (o *owner) allows(st *stack, action store.Action) error {
 	if action == store.Delete {
-		return nil
+		return o.checkLock(true)
 	}
 	if st.Action == store.Delete || st.Action == store.Review {
 		return refuse(KindNotSupported, "%s is not supported for the stack %s, which is %s", action, st.Name, st.Joined())

@@ -52,7 +52,7 @@ func (o *owner) newCall(r *row) *typeCall {
 	case stepRelease:
 		c.Next.Values = s.Wanted.Props.Map
 	case stepDelete:
-		c.Snapshot = r.DeletionPolicy == "Snapshot" && r.Current
+		c.Snapshot = r.DeletionPolicy == "Snapshot"
 	}
 	return c
 }

@@ -32,9 +32,12 @@ func (e *Engine) checkCreate(ctx context.Context, caller identity.Caller, req *R
 	if err != nil {
 		return nil, err
 	}
-	if _, err := e.store.StackByName(ctx, caller.ProjectID, req.Name); err == nil {
+	switch holder, err := e.store.StackByName(ctx, caller.ProjectID, req.Name); {
+	case err == nil && holder.Action == store.Review:
+		c.planned = &holder
+	case err == nil:
 		return nil, nameTaken(req.Name)
-	} else if !errors.Is(err, store.ErrNotFound) {
+	case !errors.Is(err, store.ErrNotFound):
 		return nil, err
 	}
 	count, err := e.store.CountLiveRoots(ctx, caller.ProjectID)
@@ -46,6 +49,12 @@ func (e *Engine) checkCreate(ctx context.Context, caller identity.Caller, req *R
 
 // establish stores a new root stack together with what start, which runs under the lock, does to it.
 func (e *Engine) establish(ctx context.Context, caller identity.Caller, c *checked, start func(*owner, *stack) error) (*Stack, error) {
+	// Heat's clients cannot see a planned stack, so it must not stand in their way.
+	if c.planned != nil {
+		if err := e.discardPlanned(ctx, c.planned); err != nil {
+			return nil, err
+		}
+	}
 	credential, err := e.config.Identity.Save(ctx, caller, identity.Credential{}, c.lasting)
 	if err != nil {
 		return nil, err

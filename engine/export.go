@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -32,7 +33,7 @@ type abandonCommand struct{}
 
 func (*abandonCommand) apply(ctx context.Context, o *owner, st *stack) (answer string, err error) {
 	err = o.try(func() error {
-		if err := o.admit(st, false); err != nil {
+		if err := cmp.Or(o.checkLock(true), o.admit(st, false)); err != nil {
 			return err
 		}
 		doc, err := o.export(ctx, st, false)

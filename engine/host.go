@@ -203,6 +203,9 @@ func (h *host) ReplaceSibling(ctx context.Context, ref, reason string) error {
 		if r == nil || r.task != nil || o.busyAbove(st) || st.Action == store.Suspend {
 			return resource.ErrBusy
 		}
+		if err := o.checkLock(false); err != nil {
+			return err
+		}
 		o.markUnhealthy(r, reason)
 		o.move(st, store.Update, st.def, st.Spec.settings, operation{})
 		return nil

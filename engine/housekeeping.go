@@ -31,11 +31,15 @@ func (e *Engine) keepHouse() {
 	}
 }
 
-// Purge removes the deleted stacks and the events that are past their limits.
+// Purge removes the deleted stacks, the planned stacks and the events that are past their limits.
 // The engine calls it by itself every few minutes.
 func (e *Engine) Purge(ctx context.Context) error {
-	return errors.Join(
-		e.store.PurgeStacks(ctx, store.TimeOf(time.Now().Add(-e.config.KeepDeleted))),
-		e.store.PurgeEvents(ctx, e.config.MaxEvents),
-	)
+	before := store.TimeOf(time.Now().Add(-e.config.KeepDeleted))
+	planned, err := e.store.ListStacks(ctx, store.StackQuery{Planned: true, Actions: []store.Action{store.Review}})
+	for _, st := range planned {
+		if st.CreatedAt < before {
+			err = errors.Join(err, e.discardPlanned(ctx, &st))
+		}
+	}
+	return errors.Join(err, e.store.PurgeStacks(ctx, before), e.store.PurgeEvents(ctx, e.config.MaxEvents))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
 	"github.com/kiln-project/kiln/store"
 )
 
@@ -260,7 +261,7 @@ func (e *Engine) compare(ctx context.Context, c judgeCase, r *recorded) (verdict
 	old := r.Props.Map
 	if c.converge && w.typ.Observe != nil && r.Status != store.Failed {
 		actual, err := e.observe(ctx, w.typ, c.instance(r), old)
-		if errors.Is(err, resource.ErrGone) {
+		if errors.Is(err, resource.ErrGone) || cloud.IsNotFound(err) {
 			v.outcome, v.Replace, v.reason = replace, true, "it no longer exists in the cloud"
 			return v, nil
 		} else if err != nil {

@@ -20,6 +20,7 @@ type rootState struct {
 	// WantsProject is saved before the project for stack users is made, and UserProject after.
 	WantsProject bool   `json:"wants_project,omitempty"`
 	UserProject  string `json:"user_project,omitempty"`
+	Lock         *Lock  `json:"lock,omitempty"`
 }
 
 // spec is a stack's inputs, by their hashes, and its settings.

@@ -20,6 +20,15 @@ type Stack = store.Stack
 // Find returns a live stack of the caller's project by its name, or any by its
 // id. To all but an admin, another project's stack does not exist.
 func (e *Engine) Find(ctx context.Context, caller identity.Caller, nameOrID string) (*Stack, error) {
+	st, err := e.FindPlanned(ctx, caller, nameOrID)
+	if err == nil && st.Action == store.Review {
+		return nil, noSuchStack(nameOrID)
+	}
+	return st, err
+}
+
+// FindPlanned is Find for callers that know of stacks that are only planned.
+func (e *Engine) FindPlanned(ctx context.Context, caller identity.Caller, nameOrID string) (*Stack, error) {
 	st, err := Stack{}, store.ErrNotFound
 	if uuid.Validate(nameOrID) == nil {
 		st, err = e.store.Stack(ctx, nameOrID)
@@ -78,6 +87,8 @@ type StackDetail struct {
 	TimeoutMins     *int
 	// UserProjectID is empty until a resource has needed a stack user.
 	UserProjectID string
+	// Lock is nil if the stack has none.
+	Lock *Lock
 	// Outputs is nil unless they were asked for and the stack is not being deleted.
 	Outputs []Output
 	// Live says that an output was read from the cloud, so that it can change while Version does not.
@@ -103,7 +114,7 @@ func (e *Engine) Show(ctx context.Context, caller identity.Caller, target *Stack
 		return nil, err
 	}
 	detail := &StackDetail{
-		Stack: st.Stack, Parameters: d.ShownParameters(), UserProjectID: root.UserProject,
+		Stack: st.Stack, Parameters: d.ShownParameters(), UserProjectID: root.UserProject, Lock: root.Lock,
 		DisableRollback: !st.Spec.Rollback, TimeoutMins: st.Spec.TimeoutMins,
 	}
 	if withOutputs && st.Action != store.Delete {

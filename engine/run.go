@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -338,24 +339,6 @@ func (o *owner) touch(st *stack) {
 	}
 }
 
-// rollBack moves a stack to its last good definition. The timeout and the rollback flag stay as last set.
-func (o *owner) rollBack(st *stack, token string) {
-	s := st.Spec.settings
-	var d *definition
-	if st.Good == nil {
-		d = o.e.emptyDefinition(st.label()) // the stack has never been complete
-	} else {
-		var err error
-		if d, err = o.compileSpec(o.ctx, *st.Good, st.label()); err != nil {
-			o.drop(err)
-			return
-		}
-		s.Tags = st.Good.Tags
-	}
-	st.Reached = false                                                                           // what is left behind is no good definition to return to
-	o.move(st, store.Rollback, d, s, operation{Token: token, Abandon: st.Action == store.Adopt}) // what was adopted is not ours to delete
-}
-
 // closeRoot removes what a root stack holds besides its resources, and then ends its delete.
 func (r *run) closeRoot() {
 	o, state, abandon := r.o, *r.o.root, r.stack.Op.Abandon
@@ -380,7 +363,7 @@ func (r *run) closeRoot() {
 }
 
 func (o *owner) cleanUpRoot(st *stack, state rootState, abandon bool) error {
-	if err := o.deleteSnapshots(st, abandon); err != nil {
+	if err := errors.Join(o.deleteSnapshots(st, abandon), o.deletePlans(o.ctx)); err != nil {
 		return err
 	}
 	if state.WantsProject && !abandon {

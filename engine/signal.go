@@ -105,7 +105,9 @@ func (o *owner) prompt(r *row, call func(*typeCall) error, after func(error)) er
 			return err
 		}
 		c = o.newCall(r)
-		c.Busy = o.occupied(r)
+		if c.Busy = o.occupied(r); o.checkLock(false) != nil {
+			c.Held = o.root.Lock.String()
+		}
 		return nil
 	})
 	if err != nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -55,6 +56,8 @@ func updatable(st *stack) error {
 		return noSuchStack(st.Name)
 	case st.Action == store.Delete:
 		return refuse(KindNotSupported, "Updating a stack when it is deleting is not supported.")
+	case st.Action == store.Review:
+		return refuse(KindNotSupported, "the stack %s is only planned; apply its plan first", st.Name)
 	case st.Action == store.Suspend:
 		return refuse(KindNotSupported, "Updating a stack when it is suspended is not supported.")
 	}
@@ -125,11 +128,14 @@ func (p *portable) definition(l *library, at label) (*definition, error) {
 // moveCommand starts an operation that brings a stack to a definition.
 type moveCommand struct {
 	portable
-	Action     store.Action
-	Op         operation
-	Credential *identity.Credential
+	Action     store.Action         `json:"action"`
+	Op         operation            `json:"op"`
+	Credential *identity.Credential `json:"credential,omitempty"`
 	// From, if set, is the fingerprint that the stack must still have.
-	From string
+	From string `json:"from,omitempty"`
+	// Basis, in a plan, is what the tree's must still be; Applied is the plan's record afterwards.
+	Basis   string        `json:"basis,omitempty"`
+	Applied *store.Record `json:"applied,omitempty"`
 }
 
 func newMove(action store.Action, c *checked, op operation) *moveCommand {
@@ -145,14 +151,24 @@ func (c *moveCommand) apply(_ context.Context, o *owner, st *stack) (string, err
 		if c.From != "" && c.From != st.Spec.Fingerprint {
 			return refuse(kindOutdated, "the stack has changed")
 		}
-		if err := updatable(st); err != nil {
+		if c.Basis != "" && c.Basis != o.basis() {
+			return errPlanOutdated
+		}
+		if err := c.admit(o, st); err != nil {
 			return err
 		}
-		if err := o.admit(st, c.Action == store.Update && converges(st.Action)); err != nil {
-			return err
+		if c.Applied != nil {
+			o.putRecord(*c.Applied)
 		}
 		o.useCredential(c.Credential)
 		o.move(st, c.Action, d, c.Spec.settings, c.Op)
 		return nil
 	})
+}
+
+func (c *moveCommand) admit(o *owner, st *stack) error {
+	if c.Action == store.Create { // of a planned stack
+		return o.checkLock(false)
+	}
+	return cmp.Or(updatable(st), o.checkLock(false), o.admit(st, c.Action == store.Update && converges(st.Action)))
 }

@@ -142,6 +142,8 @@ type checked struct {
 	settings settings
 	// lasting says that the stack needs a credential that outlives the request.
 	lasting bool
+	// planned is a stack that has the name of a new one, but is only planned.
+	planned *Stack
 }
 
 // checkRequest validates a request for the stack at, whose present definition and settings are given if it exists.
@@ -155,7 +157,7 @@ func (e *Engine) checkRequest(ctx context.Context, session *cloud.Session, req *
 	if problems, err = v.check(d, problems); err != nil {
 		return nil, err
 	}
-	return &checked{d, s, v.lasting}, refusal(problems)
+	return &checked{def: d, settings: s, lasting: v.lasting}, refusal(problems)
 }
 
 // ValidateOptions are the options of the validate route.

@@ -1,0 +1,50 @@
+package plan
+
+import "encoding/json"
+
+// Action is what a plan does to a resource.
+type Action string
+
+// The actions.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+)
+
+// Change is what a plan does to one resource. Plans are stored in this form.
+type Change struct {
+	// Path leads from the planned stack, through nested stacks, to the resource.
+	Path       []string `json:"path"`
+	Type       string   `json:"type"`
+	PhysicalID string   `json:"physical_id,omitempty"`
+	Action     Action   `json:"action"`
+	// Uncertain says that the action hangs on values that are not known yet, and may turn out milder.
+	Uncertain bool `json:"uncertain,omitempty"`
+	// Reason says why, where no property does.
+	Reason     string           `json:"reason,omitempty"`
+	Properties []PropertyChange `json:"properties,omitempty"`
+	// DataLoss names what is destroyed, or may be. Empty means nothing.
+	DataLoss string `json:"data_loss,omitempty"`
+	// Error says why the action would fail.
+	Error string `json:"error,omitempty"`
+}
+
+// PropertyChange is one property that changes. Its values are JSON, with secrets masked.
+type PropertyChange struct {
+	Name string          `json:"name"`
+	Old  json.RawMessage `json:"old"`
+	// New has null wherever a part is not known yet, and Unknown says so.
+	New               json.RawMessage `json:"new"`
+	Unknown           bool            `json:"unknown,omitempty"`
+	ForcesReplacement bool            `json:"forces_replacement,omitempty"`
+	// Causes is empty for a change that was made in the template or a file itself.
+	Causes []Cause `json:"causes,omitempty"`
+}
+
+// Cause is a change further up that reaches a property. One field is set.
+type Cause struct {
+	Resource  string `json:"resource,omitempty"`
+	Parameter string `json:"parameter,omitempty"`
+}

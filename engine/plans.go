@@ -1,0 +1,359 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// The kinds of Error that refuse to apply a plan.
+const (
+	KindPlanOutdated = "PlanOutdated"
+	KindDataLoss     = "DataLossNotAllowed"
+)
+
+const (
+	planKind = "plan"
+	// mostPlans is how many plans a root stack keeps; a new one displaces the oldest.
+	mostPlans = 20
+)
+
+// PlanState says whether a plan can be applied.
+type PlanState string
+
+// The states of a plan.
+const (
+	PlanReady   PlanState = "ready"
+	PlanApplied PlanState = "applied"
+	// PlanOutdated is a plan whose stack has had an operation since.
+	PlanOutdated PlanState = "outdated"
+)
+
+// Plan says what a create or an update would do, and can be applied later.
+type Plan struct {
+	ID string `json:"id"`
+	// Name and Description are the caller's own, and may be empty.
+	Name        string    `json:"name,omitempty"`
+	Description string    `json:"description,omitempty"`
+	StackID     string    `json:"stack_id"`
+	StackName   string    `json:"stack_name"`
+	Created     time.Time `json:"created"`
+	// Creates says that the stack does not exist yet.
+	Creates bool      `json:"creates,omitempty"`
+	State   PlanState `json:"state"`
+	Changes []Change  `json:"changes"`
+	// Same says that even the template, the parameters and the tags are as they were.
+	Same bool `json:"same,omitempty"`
+	// Parameters are as in StackDetail.
+	Parameters map[string]string `json:"parameters"`
+	Tags       []string          `json:"tags,omitempty"`
+}
+
+// Losses describes the data that the plan destroys, or may.
+func (p *Plan) Losses() []string {
+	var losses []string
+	for _, c := range p.Changes {
+		if c.DataLoss != "" {
+			losses = append(losses, fmt.Sprintf("%s (%s)", strings.Join(c.Path, "/"), c.DataLoss))
+		}
+	}
+	return losses
+}
+
+// storedPlan is the JSON in a plan's record.
+type storedPlan struct {
+	Plan
+	Move    moveCommand `json:"move"`
+	Lasting bool        `json:"lasting,omitempty"`
+	// Run is the stack's last operation when the plan was made.
+	Run int64 `json:"run"`
+}
+
+// PlanOptions name a plan. A name must be the stack's only one.
+type PlanOptions struct{ Name, Description string }
+
+// PlanUpdate checks a request as Update does, and stores what it would do.
+func (e *Engine) PlanUpdate(ctx context.Context, caller identity.Caller, target *Stack, req Request, options PlanOptions) (*Plan, error) {
+	t, st, c, err := e.checkUpdate(ctx, caller, target, &req)
+	if err != nil {
+		return nil, err
+	}
+	if st.busy() {
+		return nil, inProgress(st)
+	}
+	return e.storePlan(ctx, t, st, c, newMove(store.Update, c, operation{Converge: req.Converge}), options)
+}
+
+// PlanCreate checks a request as Create does, and stores what it would do. Until
+// the plan is applied its stack is REVIEW_IN_PROGRESS, and only FindPlanned finds it.
+func (e *Engine) PlanCreate(ctx context.Context, caller identity.Caller, req Request, options PlanOptions) (*Plan, error) {
+	id := uuid.NewString()
+	target, err := e.FindPlanned(ctx, caller, req.Name)
+	exists := err == nil && target.Action == store.Review
+	if exists {
+		id = target.ID
+	}
+	c, err := e.checkCreate(ctx, caller, &req, id)
+	if err != nil {
+		return nil, err
+	}
+	if !exists {
+		placeholder := &checked{def: e.emptyDefinition(c.def.label)}
+		_, err := e.establish(ctx, caller, placeholder, func(o *owner, st *stack) error {
+			o.setSpec(st, placeholder.def, settings{})
+			o.setStackState(st, store.Review, store.InProgress, "Stack planned")
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if target, err = e.FindPlanned(ctx, caller, id); err != nil {
+			return nil, err
+		}
+	}
+	t, st, err := e.view(caller, target)
+	if err != nil {
+		return nil, err
+	}
+	return e.storePlan(ctx, t, st, c, newMove(store.Create, c, operation{DeleteOnFailure: req.DeleteOnFailure}), options)
+}
+
+func (e *Engine) storePlan(ctx context.Context, t *tree, st *stack, c *checked, move *moveCommand, options PlanOptions) (*Plan, error) {
+	earlier, err := e.storedPlans(ctx, st)
+	if err != nil {
+		return nil, err
+	}
+	if options.Name != "" && slices.ContainsFunc(earlier, func(p *storedPlan) bool { return p.Name == options.Name && p.State == PlanReady }) {
+		return nil, refuse(KindExists, "The plan (%s) already exists.", options.Name)
+	}
+	changes, err := t.explain(ctx, st, c, move.Op.Converge)
+	if err != nil {
+		return nil, err
+	}
+	move.Basis = t.basis()
+	p := storedPlan{Move: *move, Lasting: c.lasting, Run: st.Run, Plan: Plan{
+		ID: uuid.NewString(), Name: options.Name, Description: options.Description, StackID: st.ID, StackName: st.Name,
+		Created: time.Now().UTC(), Creates: move.Action == store.Create, State: PlanReady, Changes: changes,
+		Parameters: c.def.ShownParameters(), Tags: c.settings.Tags,
+	}}
+	p.Same = !p.Creates && len(changes) == 0 && slices.Equal(c.settings.Tags, st.Spec.Tags) &&
+		value.Equal(c.def.Parameters, st.def.Parameters) && value.Equal(c.def.Template.Document(), st.def.Template.Document())
+	records := e.records(st.Project)
+	for _, old := range earlier[:max(len(earlier)+1-mostPlans, 0)] {
+		if err := records.Delete(ctx, planKind, old.ID); err != nil {
+			return nil, err
+		}
+	}
+	return &p.Plan, records.Put(ctx, p.record(st.RootID))
+}
+
+func (p *storedPlan) record(rootID string) resource.Record {
+	return resource.Record{Kind: planKind, ID: p.ID, Key: rootID, Body: value.MapOf("json", string(encode(p)))}
+}
+
+// explain plans in a view.
+func (t *tree) explain(ctx context.Context, st *stack, c *checked, converge bool) ([]Change, error) {
+	sp, err := t.planUpdate(ctx, st, c, converge, false)
+	if err != nil {
+		return nil, err
+	}
+	x := &explainer{ctx: ctx, tree: t, changes: []Change{}}
+	x.stack(sp, nil)
+	return x.changes, ctx.Err()
+}
+
+// basis sums up a whole tree, so that any operation, scaling or change of health under the root changes it.
+func (t *tree) basis() string {
+	var sum uint64
+	add := func(parts ...any) {
+		hash := fnv.New64a()
+		fmt.Fprintln(hash, parts...)
+		sum += hash.Sum64()
+	}
+	for _, st := range t.stacks {
+		add(st.ID, st.Run, st.State)
+		for r := range st.allRows() {
+			add(r.Token, r.State, r.Current, r.UpdatedAt)
+		}
+	}
+	return fmt.Sprintf("%016x", sum)
+}
+
+// storedPlans returns a stack's plans, oldest first.
+func (e *Engine) storedPlans(ctx context.Context, st *stack) ([]*storedPlan, error) {
+	records, err := e.records(st.Project).List(ctx, planKind, st.RootID)
+	var plans []*storedPlan
+	for _, record := range records {
+		p := &storedPlan{}
+		if err := json.Unmarshal([]byte(resource.Props{Values: record.Body}.String("json")), p); err != nil {
+			return nil, err
+		}
+		if p.State == PlanReady && p.Run != st.Run {
+			p.State = PlanOutdated
+		}
+		if p.StackID == st.ID {
+			plans = append(plans, p)
+		}
+	}
+	return plans, err
+}
+
+func (e *Engine) storedPlan(ctx context.Context, target *Stack, nameOrID string) (*storedPlan, error) {
+	st, err := decodeStack(*target)
+	if err != nil {
+		return nil, err
+	}
+	plans, err := e.storedPlans(ctx, st)
+	for _, p := range slices.Backward(plans) {
+		if p.ID == nameOrID || p.Name == nameOrID && nameOrID != "" {
+			return p, nil
+		}
+	}
+	if err == nil {
+		err = refuse(KindNotFound, "The Plan (%s) could not be found.", nameOrID)
+	}
+	return nil, err
+}
+
+// Plans lists a stack's plans, oldest first.
+func (e *Engine) Plans(ctx context.Context, target *Stack) ([]*Plan, error) {
+	st, err := decodeStack(*target)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := e.storedPlans(ctx, st)
+	plans := make([]*Plan, len(stored))
+	for i, p := range stored {
+		plans[i] = &p.Plan
+	}
+	return plans, err
+}
+
+// Plan returns one of a stack's plans.
+func (e *Engine) Plan(ctx context.Context, target *Stack, nameOrID string) (*Plan, error) {
+	p, err := e.storedPlan(ctx, target, nameOrID)
+	if err != nil {
+		return nil, err
+	}
+	return &p.Plan, nil
+}
+
+// PlanStack returns the stack of the caller's project that has the plan with an id.
+func (e *Engine) PlanStack(ctx context.Context, caller identity.Caller, id string) (*Stack, error) {
+	record, err := e.records(caller.ProjectID).Get(ctx, planKind, id)
+	var p Plan
+	if errors.Is(err, resource.ErrGone) {
+		return nil, refuse(KindNotFound, "The Plan (%s) could not be found.", id)
+	} else if err == nil {
+		err = json.Unmarshal([]byte(resource.Props{Values: record.Body}.String("json")), &p)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e.FindPlanned(ctx, caller, p.StackID)
+}
+
+// DeletePlan discards a plan.
+func (e *Engine) DeletePlan(ctx context.Context, target *Stack, nameOrID string) error {
+	p, err := e.storedPlan(ctx, target, nameOrID)
+	if err != nil {
+		return err
+	}
+	return e.records(target.Project).Delete(ctx, planKind, p.ID)
+}
+
+// ApplyOptions are what the caller of ApplyPlan can add to the plan.
+type ApplyOptions struct {
+	AllowDataLoss bool
+	// DisableRollback and Token are as in Request.
+	DisableRollback *bool
+	Token           string
+}
+
+// ApplyPlan starts the operation that a plan describes, unless it would now do anything else.
+func (e *Engine) ApplyPlan(ctx context.Context, caller identity.Caller, target *Stack, nameOrID string, options ApplyOptions) error {
+	p, err := e.storedPlan(ctx, target, nameOrID)
+	if err != nil {
+		return err
+	}
+	if p.State == PlanApplied {
+		return refuse(KindPlanOutdated, "the plan has been applied already")
+	}
+	t, st, err := e.view(caller, target)
+	if err != nil {
+		return err
+	}
+	d, err := p.Move.definition(e.library, st.label())
+	if err != nil {
+		return err
+	}
+	// The cloud, or a template behind a URL, can have changed while the stack has not.
+	now, err := t.explain(ctx, st, &checked{def: d, settings: p.Move.Spec.settings}, p.Move.Op.Converge)
+	if err != nil {
+		return err
+	}
+	sameAction := func(a, b Change) bool {
+		return slices.Equal(a.Path, b.Path) && a.Action == b.Action && a.DataLoss == b.DataLoss
+	}
+	if t.basis() != p.Move.Basis || !slices.EqualFunc(now, p.Changes, sameAction) {
+		return errPlanOutdated
+	}
+	if losses := p.Losses(); len(losses) > 0 && !options.AllowDataLoss {
+		const shown = 10
+		return refuse(KindDataLoss, "the plan may lose data, which must be allowed: %s", strings.Join(losses[:min(len(losses), shown)], ", "))
+	}
+	move := p.Move
+	if move.Op.Token = options.Token; options.DisableRollback != nil {
+		move.Spec.Rollback = !*options.DisableRollback
+	}
+	p.State, p.Move = PlanApplied, moveCommand{}
+	applied := e.records(st.Project).row(p.record(st.RootID))
+	move.Applied = &applied
+	return e.sendAs(ctx, caller, t, st, p.Lasting, &move, &move.Credential)
+}
+
+var errPlanOutdated = refuse(KindPlanOutdated, "the stack has changed since the plan was made; make a new one")
+
+// discardPlanned deletes a stack that is only planned, and waits for that: it has no resources.
+func (e *Engine) discardPlanned(ctx context.Context, target *Stack) error {
+	_, err := e.send(ctx, target, &discardCommand{})
+	return err
+}
+
+type discardCommand struct{}
+
+func (*discardCommand) apply(ctx context.Context, o *owner, st *stack) (string, error) {
+	err := o.try(func() error {
+		if st.Action != store.Review {
+			return nameTaken(st.Name)
+		}
+		o.setStackState(st, store.Delete, store.Complete, "Planned stack discarded")
+		st.DeletedAt = store.Now()
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return "", o.deletePlans(ctx)
+}
+
+func (o *owner) deletePlans(ctx context.Context) error {
+	records := records{o.e, o, o.project}
+	plans, err := records.List(ctx, planKind, o.rootID)
+	for _, p := range plans {
+		err = errors.Join(err, records.Delete(ctx, planKind, p.ID))
+	}
+	return err
+}

@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// Rollback returns a stack to the last good definition before its latest update, whether that failed or finished.
+func (e *Engine) Rollback(ctx context.Context, caller identity.Caller, target *Stack, token string) error {
+	t, st, err := e.view(caller, target)
+	if err != nil {
+		return err
+	}
+	// Whether the old definition needs the cloud is not recorded, so it is taken to.
+	c := &rollbackCommand{Token: token}
+	return e.sendAs(ctx, caller, t, st, true, c, &c.Credential)
+}
+
+type rollbackCommand struct {
+	Token      string
+	Credential *identity.Credential
+}
+
+func (c *rollbackCommand) apply(_ context.Context, o *owner, st *stack) (string, error) {
+	return "", o.try(func() error {
+		if err := cmp.Or(updatable(st), o.checkLock(false), o.admit(st, false)); err != nil {
+			return err
+		}
+		if st.Good == nil {
+			return refuse(KindNotSupported, "the stack %s has no earlier good definition to return to", st.Name)
+		}
+		o.useCredential(c.Credential)
+		o.rollBack(st, c.Token)
+		return nil
+	})
+}
+
+// rollBack moves a stack to its last good definition. The timeout and the rollback flag stay as last set.
+func (o *owner) rollBack(st *stack, token string) {
+	s := st.Spec.settings
+	d := o.e.emptyDefinition(st.label()) // for a stack that has never been complete
+	if st.Good != nil {
+		var err error
+		if d, err = o.compileSpec(o.ctx, *st.Good, st.label()); err != nil {
+			o.drop(err)
+			return
+		}
+		s.Tags = st.Good.Tags
+	}
+	st.Reached = false // what is left behind is no good definition to return to
+	// What a failed adoption took in is not Kiln's to delete.
+	o.move(st, store.Rollback, d, s, operation{Token: token, Abandon: st.Action == store.Adopt})
+}
