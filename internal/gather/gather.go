@@ -48,6 +48,7 @@ type Bundle struct {
 
 	locations map[string]string // by name in Files
 	texts     map[string]string // by location, as read
+	unread    []string          // the names in Problems
 }
 
 // Location returns the path or URL of the file that goes by a name in the request.
@@ -159,6 +160,7 @@ func (g *gatherer) follow(ctx context.Context, location, base string, refs []eng
 }
 
 func (g *gatherer) problem(ref engine.FileRef, format string, args ...any) {
+	g.unread = append(g.unread, ref.Name)
 	g.Problems = append(g.Problems, engine.Diagnostic{Pos: ref.Pos, Message: fmt.Sprintf(format, args...)})
 }
 
