@@ -15,6 +15,7 @@ import (
 // *kong.Context, which has the output streams.
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the orchestration service."`
+	Lint    lintCommand    `cmd:"" help:"Check a template and its files, without a server."`
 	Version versionCommand `cmd:"" help:"Print Kiln's version."`
 }
 
