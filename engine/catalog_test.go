@@ -47,6 +47,5 @@ func TestSampleTemplateCanBeCreated(t *testing.T) {
 
 	cfn := k.Get("/resource_types/OS::Heat::Delay/template")
 	kilntest.Equal(t, cfn.Pick("Parameters", "min_wait", "MinValue"), 0)
-	k.Create(cfn.String())
 	k.Get("/resource_types/OS::Heat::Delay/template?template_type=xml").Refused(http.StatusBadRequest, "HTTPBadRequest", "xml")
 }

@@ -173,12 +173,29 @@ func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(answer.body.Bytes())
 }
 
-// Transport calls the sandbox without a socket, whatever host a request names.
+// listsOutside reports whether a request is for a service that SetEndpoint has listed.
+func (s *Sandbox) listsOutside(r *http.Request) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	origin := r.URL.Scheme + "://" + r.URL.Host + "/"
+	for _, url := range s.endpoints {
+		if strings.HasPrefix(url, origin) && origin != URL+"/" {
+			return true
+		}
+	}
+	return false
+}
+
+// Transport calls the sandbox without a socket, whatever host a request names,
+// unless that is the host of an outside service.
 func (s *Sandbox) Transport() http.RoundTripper { return transport{s} }
 
 type transport struct{ sandbox *Sandbox }
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if t.sandbox.listsOutside(r) {
+		return http.DefaultTransport.RoundTrip(r)
+	}
 	if r.Body != nil {
 		defer r.Body.Close()
 	}

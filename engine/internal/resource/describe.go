@@ -108,8 +108,11 @@ func (t *Type) Wrapper(typeName string, hot bool) *value.Map {
 		use := value.MapOf(pick("get_param", "Ref"), key)
 		if hot {
 			parameters.Set(key, p.hotParameter())
-		} else if parameters.Set(key, p.cfnParameter()); p.Kind == List {
-			use = value.MapOf("Fn::Split", []any{",", use})
+		} else {
+			parameters.Set(key, p.cfnParameter())
+			if p.Kind == List { // Heat's form, although a list parameter needs no splitting
+				use = value.MapOf("Fn::Split", []any{",", use})
+			}
 		}
 		properties.Set(key, use)
 	}
