@@ -2,21 +2,26 @@ package server
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/kiln-project/kiln/api"
-	"github.com/kiln-project/kiln/engine"
 )
 
+// Adopting is a kind of create: see CreateStack.
+
 func (s *Server) ExportStack(ctx context.Context, r api.ExportStackRequestObject) (api.ExportStackResponseObject, error) {
-	return nil, refuse(http.StatusNotImplemented, "Kiln does not have export and abandon yet.")
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	data, err := s.engine.Export(ctx, callerOf(ctx), st)
+	return api.ExportStack200JSONResponse{RawMessage: data}, err
 }
 
 func (s *Server) AbandonStack(ctx context.Context, r api.AbandonStackRequestObject) (api.AbandonStackResponseObject, error) {
-	return nil, refuse(http.StatusNotImplemented, "Kiln does not have export and abandon yet.")
-}
-
-// adopt is a create that has adopt_stack_data, which is given as YAML or JSON text.
-func (s *Server) adopt(ctx context.Context, request engine.Request, data string) (*engine.Stack, error) {
-	return nil, refuse(http.StatusNotImplemented, "Kiln does not have adopt_stack_data yet.")
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	data, err := s.engine.Abandon(ctx, st)
+	return api.AbandonStack200JSONResponse{RawMessage: data}, err
 }

@@ -47,6 +47,7 @@ var statusOfKind = map[string]int{
 	engine.KindNotAvailable:     http.StatusNotFound,
 	engine.KindHTTPNotFound:     http.StatusNotFound,
 	engine.KindNoOutput:         http.StatusNotFound,
+	"SnapshotNotFound":          http.StatusNotFound,
 	engine.KindExists:           http.StatusConflict,
 	engine.KindInProgress:       http.StatusConflict,
 }
@@ -66,6 +67,9 @@ func refusalFor(ctx context.Context, err error) *refusal {
 	if e, ok := errors.AsType[*auth.Error](err); ok {
 		switch e.Reason {
 		case auth.Forbidden:
+			if e.Action == "" { // Heat names a wrong project otherwise than a missing right
+				return &refusal{status: http.StatusForbidden, message: e.Message}
+			}
 			return &refusal{http.StatusForbidden, engine.KindForbidden, e.Message}
 		case auth.Unavailable:
 			return &refusal{status: http.StatusServiceUnavailable, message: e.Message}

@@ -21,7 +21,7 @@ func (s *Server) CreateStack(ctx context.Context, r api.CreateStackRequestObject
 	}
 	var st *engine.Stack
 	if adopted != "" {
-		st, err = s.adopt(ctx, request, adopted)
+		st, err = s.engine.Adopt(ctx, callerOf(ctx), request, []byte(adopted))
 	} else {
 		st, err = s.engine.Create(ctx, callerOf(ctx), request)
 	}

@@ -119,7 +119,7 @@ func TestBadBodiesAreRefusedByName(t *testing.T) {
 		"template":          {[]string{"x"}, 7, nil},
 		"files":             {[]string{"x"}},
 		"environment_files": {"x", []int{1}},
-		"tags":              {7, strings.Repeat("x", 81), []string{"a,b"}},
+		"tags":              {7},
 		"timeout_mins":      {"soon", -1, 1.5, 1e30},
 		"disable_rollback":  {"maybe", 7},
 		"converge":          {true},
@@ -127,6 +127,9 @@ func TestBadBodiesAreRefusedByName(t *testing.T) {
 		for _, value := range values {
 			k.TryCreate(empty, kilntest.Body{key: value}).Refused(400, "HTTPBadRequest", key)
 		}
+	}
+	for _, tag := range []string{strings.Repeat("x", 81), "a,b"} {
+		k.TryCreate(empty, kilntest.Body{"tags": []string{tag}}).Refused(400, "HTTPBadRequest", tag)
 	}
 	for _, name := range []any{"", "9lives", "a/b", "café", 42, strings.Repeat("x", 256)} {
 		k.TryCreate(empty, kilntest.Body{"stack_name": name}).Refused(400, "StackValidationFailed", "name")

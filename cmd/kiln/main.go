@@ -16,6 +16,7 @@ import (
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the orchestration service."`
 	Lint    lintCommand    `cmd:"" help:"Check a template and its files, without a server."`
+	Sandbox sandboxCommand `cmd:"" help:"Run the sandbox, a small simulated OpenStack cloud, alone."`
 	Version versionCommand `cmd:"" help:"Print Kiln's version."`
 }
 
