@@ -9,19 +9,21 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	parsed "github.com/kiln-project/kiln/engine/internal/template/tree"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/identity"
 	"github.com/kiln-project/kiln/store"
 )
 
-// Adopt makes a stack of objects that exist already. data is a JSON export,
+// Adopt makes a stack of objects that exist already. data is an export in JSON or YAML,
 // Kiln's or Heat's, which also supplies whatever the request leaves out. If it
 // says "keep_ids": true, the stack and those nested in it keep their ids and names.
 func (e *Engine) Adopt(ctx context.Context, caller identity.Caller, req Request, data []byte) (*Stack, error) {
-	export := resource.Props{Values: &value.Map{}}
-	if err := export.Values.UnmarshalJSON(data); err != nil {
+	doc, err := parsed.Parse("adopt_stack_data", string(data))
+	if err != nil {
 		return nil, refuse(KindBadRequest, "Invalid adopt data: %v", err)
 	}
+	export := resource.Props{Values: doc.Root.Map()}
 	if _, ok := export.Get("resources").(*value.Map); !ok {
 		return nil, refuse(KindBadRequest, "Invalid adopt data: it has no map of resources")
 	}

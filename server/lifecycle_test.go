@@ -47,7 +47,9 @@ func TestAbandonedStackIsAdoptedFromJSONOrYAML(t *testing.T) {
 		s = k.BeginCreate("", kilntest.Body{"adopt_stack_data": data}).Want("ADOPT_COMPLETE")
 		kilntest.Equal(t, []any{s.PhysicalID("first"), s.Output("said")}, []any{id, "hush"})
 	}
-	k.TryCreate("", kilntest.Body{"adopt_stack_data": "[broken"}).Refused(400, "HTTPBadRequest", "adopt")
+	for _, data := range []string{"[broken", "[]", "null"} {
+		k.TryCreate("", kilntest.Body{"adopt_stack_data": data}).Refused(400, "HTTPBadRequest", "adopt")
+	}
 }
 
 func TestFilesComeFromAContainer(t *testing.T) {
