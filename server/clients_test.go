@@ -77,6 +77,7 @@ func TestOpenstacksdkKeepsItsQueryAcrossTheRedirect(t *testing.T) {
 	location := k.Get("/stacks/" + s.Name + "?resolve_outputs=False").Want(302).Header.Get("Location")
 	kilntest.Mentions(t, location, "?resolve_outputs=False")
 	kilntest.Hides(t, k.Get(location).Want(200).String(), `"outputs"`)
+	k.Get(location + "&resolve_outputs=False").Want(200) // keystoneauth sends it twice
 }
 
 func TestGophercloud(t *testing.T) {

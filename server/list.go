@@ -19,6 +19,14 @@ var stackSortColumns = map[string]string{
 }
 
 func (s *Server) ListStacks(ctx context.Context, r api.ListStacksRequestObject) (api.ListStacksResponseObject, error) {
+	if r.Params.GlobalTenant && !s.auth.Required() {
+		// Whoever calls can name any project, and `openstack stack list --long` asks for them all.
+		exchangeOf(ctx).caller.Admin = true
+	} else if r.Params.GlobalTenant {
+		if err := auth.Authorize(callerOf(ctx), "stacks:global_index"); err != nil {
+			return nil, err
+		}
+	}
 	options, err := listOptions(ctx, &r.Params)
 	if err != nil {
 		return nil, err
@@ -49,12 +57,7 @@ func listOptions(ctx context.Context, p *api.ListStacksParams) (options engine.L
 		NotTags: commaSeparated(p.NotTags), NotTagsAny: commaSeparated(p.NotTagsAny),
 	}}
 	// As in Heat, an admin's list has every project's stacks.
-	switch caller := callerOf(ctx); {
-	case p.GlobalTenant:
-		if err := auth.Authorize(caller, "stacks:global_index"); err != nil {
-			return options, err
-		}
-	case !caller.Admin:
+	if caller := callerOf(ctx); !caller.Admin {
 		options.Project = caller.ProjectID
 	}
 	for _, status := range capitals[store.Status](p.Status, p.StackStatus) {

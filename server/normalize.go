@@ -1,7 +1,6 @@
 package server
 
 import (
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -31,7 +30,7 @@ func (s *Server) normalize(next http.Handler) http.Handler {
 				s.writeError(w, r, badRequest("The query cannot be read: %v.", err))
 				return
 			}
-			if dropEmpty(query) {
+			if tidy(query) {
 				address.RawQuery = query.Encode()
 			}
 		}
@@ -56,13 +55,19 @@ func normalPath(path string) string {
 	return strings.TrimRight(path, "/")
 }
 
-// dropEmpty removes options without a value, and reports whether there were any.
-func dropEmpty(query url.Values) (dropped bool) {
+// tidy removes empty and repeated values, and reports whether there were any.
+// keystoneauth adds its query again to a redirect that has kept it.
+func tidy(query url.Values) (changed bool) {
 	for name, values := range query {
-		if slices.Contains(values, "") {
-			query[name], dropped = slices.DeleteFunc(values, func(value string) bool { return value == "" }), true
+		seen := map[string]bool{"": true}
+		kept := slices.DeleteFunc(values, func(value string) bool {
+			repeated := seen[value]
+			seen[value] = true
+			return repeated
+		})
+		if query[name], changed = kept, changed || len(kept) < len(values); len(kept) == 0 {
+			delete(query, name)
 		}
 	}
-	maps.DeleteFunc(query, func(_ string, values []string) bool { return len(values) == 0 })
-	return dropped
+	return changed
 }
