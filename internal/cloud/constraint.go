@@ -14,6 +14,7 @@ var constraints = map[string]Kind{
 	"cinder.vtype":           KindVolumeType,
 	"glance.image":           KindImage,
 	"keystone.project":       KindProject,
+	"keystone.user":          KindUser,
 	"neutron.address_scope":  KindAddressScope,
 	"neutron.network":        KindNetwork,
 	"neutron.port":           KindPort,
@@ -50,8 +51,8 @@ func (s *Session) CheckConstraint(ctx context.Context, name, value string) error
 	if !ok {
 		return fmt.Errorf("unknown custom constraint %q", name)
 	}
-	// As in Heat, an empty name stands for "none" with these two.
-	if value == "" && (kind == KindKeyPair || kind == KindProject) {
+	// As in Heat, an empty name stands for "none" with these three.
+	if value == "" && (kind == KindKeyPair || kind == KindProject || kind == KindUser) {
 		return nil
 	}
 	_, err := s.Find(ctx, kind, value)

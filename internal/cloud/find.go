@@ -41,6 +41,7 @@ const (
 	KindVolumeType           Kind = "volume type"
 	KindQoSSpecs             Kind = "volume QoS specification"
 	KindProject              Kind = "project"
+	KindUser                 Kind = "user"
 	KindLoadBalancer         Kind = "load balancer"
 	KindListener             Kind = "listener"
 	KindPool                 Kind = "pool"
@@ -86,6 +87,7 @@ var finders = map[Kind]finder{
 	KindVolumeType:           {Volume, "types", "volume_types", "is_public=None", false},
 	KindQoSSpecs:             {Volume, "qos-specs", "qos_specs", "", false},
 	KindProject:              {Identity, "projects", "projects", "name=", false},
+	KindUser:                 {Identity, "users", "users", "name=", false},
 	KindLoadBalancer:         {LoadBalancer, "lbaas/loadbalancers", "loadbalancers", "name=", false},
 	KindListener:             {LoadBalancer, "lbaas/listeners", "listeners", "name=", false},
 	KindPool:                 {LoadBalancer, "lbaas/pools", "pools", "name=", false},
@@ -166,6 +168,10 @@ func (s *Session) find(ctx context.Context, token *Token, kind Kind, name string
 		// Members may not list projects, but may name their own.
 		if name == token.ProjectID || name == token.ProjectName {
 			return token.ProjectID, nil
+		}
+	case KindUser:
+		if name == token.UserID || name == token.UserName {
+			return token.UserID, nil
 		}
 	}
 	if uuid.Validate(name) == nil {

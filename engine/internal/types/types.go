@@ -9,6 +9,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/types/aodh"
 	"github.com/kiln-project/kiln/engine/internal/types/core"
 	"github.com/kiln-project/kiln/engine/internal/types/neutron"
+	"github.com/kiln-project/kiln/engine/internal/types/nova"
 	"github.com/kiln-project/kiln/engine/internal/types/octavia"
 	"github.com/kiln-project/kiln/engine/internal/types/scaling"
 )
@@ -18,6 +19,7 @@ var All = sync.OnceValue(func() map[string]*resource.Type {
 	byName := map[string]*resource.Type{}
 	for _, t := range slices.Concat[[]*resource.Type](
 		core.Types(),
+		nova.Types(),
 		scaling.Types(),
 		neutron.Types(),
 		octavia.Types(),

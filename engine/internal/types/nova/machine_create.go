@@ -1,0 +1,227 @@
+package nova
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+// Keys in Data.
+const (
+	// bootNameKey holds the name in the create call, by which its results are found.
+	bootNameKey = "boot_name"
+	// imageKey holds the id that the image property stood for, which a name may cease to.
+	imageKey = "image"
+	// unsettledKey lists the properties that an action has set out to apply and
+	// not finished with. The next update applies them, also if it returns to the old values.
+	unsettledKey = "unsettled"
+)
+
+// bareKey, in Progress, says that some network has no subnet.
+const bareKey = "bare_networks"
+
+func (m machine) create(ctx context.Context) (resource.Wait, error) {
+	if m.ID == "" {
+		if err := m.recover(ctx); err != nil {
+			return resource.Done, err
+		}
+	}
+	if m.ID == "" {
+		return resource.Again, m.boot(ctx)
+	}
+	wait, err := m.advance(ctx,
+		stage{"twins", m.dropTwins},
+		stage{"boot", func(_ context.Context, server *cloud.Server) (bool, error) {
+			if server.Status != statusActive {
+				return false, unexpected(server, statusActive)
+			}
+			m.SetAttributes(m.present(document(server)))
+			return true, nil
+		}},
+		stage{"ports", func(ctx context.Context, _ *cloud.Server) (bool, error) { return true, m.finishPorts(ctx) }},
+		stage{"volumes", m.attachVolumes},
+		stage{"software", func(ctx context.Context, _ *cloud.Server) (bool, error) { return true, m.publish(ctx) }},
+	)
+	if !wait.Pending {
+		m.Data.Delete(unsettledKey)
+	}
+	return wait, err
+}
+
+// recover takes up the server of a create call whose answer was lost.
+func (m machine) recover(ctx context.Context) error {
+	if !m.Resumed {
+		return nil
+	}
+	found, err := m.find(ctx)
+	if len(found) > 0 {
+		m.ID = found[0].String("id")
+	}
+	return err
+}
+
+// find returns the servers that this resource's create calls made, oldest
+// first. A generated name is the marker; one that the template names has it as its description.
+func (m machine) find(ctx context.Context) ([]resource.Props, error) {
+	name := cmp.Or(m.Data.String(bootNameKey), m.serverName())
+	found, err := rest.List(ctx, m.Instance, cloud.Compute, "servers/detail?name="+url.QueryEscape("^"+regexp.QuoteMeta(name)+"$"), "servers")
+	slices.Reverse(found)
+	return slices.DeleteFunc(found, func(server resource.Props) bool {
+		return server.String("name") != m.ShortName(nameLimit) && server.String("description") != rest.Marker(m.Instance)
+	}), err
+}
+
+// dropTwins deletes what a create call that landed late has made, and waits
+// for it to go. Of two servers that asked for one port, it keeps the one that got it.
+func (m machine) dropTwins(ctx context.Context, server *cloud.Server) (bool, error) {
+	if !m.Resumed {
+		return true, nil
+	}
+	found, err := m.find(ctx)
+	if err != nil {
+		return false, err
+	}
+	twins := slices.DeleteFunc(found, func(twin resource.Props) bool { return twin.String("id") == m.ID })
+	for _, twin := range twins {
+		if twin.String("OS-EXT-STS:task_state") == "deleting" {
+			continue
+		}
+		if server.Status == statusError && twin.String("status") != statusError {
+			m.ID = twin.String("id")
+			break
+		}
+		if err := m.Type.Remove(ctx, m.Instance, twin.String("id")); err != nil {
+			return false, err
+		}
+	}
+	return len(twins) == 0, nil
+}
+
+// boot prepares what the server needs and asks Nova for it. It leaves r.ID
+// empty if something must be on disk first.
+func (m machine) boot(ctx context.Context) error {
+	m.Data.Set(bootNameKey, m.serverName())
+	m.Data.Set(unsettledKey, []string{"networks", "volumes"})
+	nics, err := m.nics(ctx, m.want)
+	if err == nil && m.Progress.Bool(bareKey) {
+		err = m.markBare(ctx, nics)
+	}
+	if err != nil {
+		return err
+	}
+	if m.Progress.Has(portsKey) || slices.ContainsFunc(nics, nic.needsOwnPort) {
+		if ready, err := m.makePorts(ctx, nics, nic.needsOwnPort); !ready {
+			return err
+		}
+	}
+	if err := m.setUpSoftware(ctx); err != nil {
+		return err
+	}
+	body, err := m.bootRequest(ctx, nics)
+	if err != nil {
+		return err
+	}
+	reply, refusal := ask(ctx, m.Instance, cloud.Compute, http.MethodPost, "servers", body)
+	m.ID = reply.Map("server").String("id")
+	if refusal == nil || cloud.IsUncertain(refusal) {
+		return refusal
+	}
+	// An earlier call may have landed after all, and taken a port or the last of a quota.
+	if err := m.recover(ctx); err != nil || m.ID != "" {
+		return err
+	}
+	if cloud.IsStatus(refusal, http.StatusBadRequest) && !m.Progress.Bool(bareKey) &&
+		m.markBare(ctx, nics) == nil && slices.ContainsFunc(nics, func(n nic) bool { return n.bare }) {
+		m.Progress.Set(bareKey, true)
+		return nil
+	}
+	return refusal
+}
+
+func (m machine) bootRequest(ctx context.Context, nics []nic) (*value.Map, error) {
+	flavor, err := rest.ID(ctx, m.Instance, cloud.KindFlavor, m.want.String("flavor"))
+	if err != nil {
+		return nil, err
+	}
+	image, err := m.imageID(ctx, m.want.String("image"))
+	if err != nil {
+		return nil, err
+	}
+	m.noteImage(image)
+	userData, err := m.userData(ctx)
+	if err != nil {
+		return nil, err
+	}
+	server := setFilled(value.MapOf("name", m.serverName(), "flavorRef", flavor, "networks", m.bootNetworks(nics)),
+		"imageRef", image, "user_data", userData, "key_name", m.want.Get("key_name"), "adminPass", m.want.Get("admin_pass"),
+		"availability_zone", m.want.Get("availability_zone"), "config_drive", m.want.Get("config_drive"),
+		"OS-DCF:diskConfig", m.want.Get("diskConfig"))
+	if m.want.String("name") != "" {
+		server.Set("description", rest.Marker(m.Instance))
+	}
+	if metadata := texts(m.want.Map("metadata")); metadata.Len() > 0 {
+		server.Set("metadata", metadata)
+	}
+	if tags := m.want.List("tags"); len(tags) > 0 {
+		server.Set("tags", tags)
+	}
+	if groups := m.bootGroups(nics); len(groups) > 0 {
+		server.Set("security_groups", groups)
+	}
+	if err := m.addDisks(ctx, server); err != nil {
+		return nil, err
+	}
+	body := value.MapOf("server", server)
+	if hints := m.want.Map("scheduler_hints").Values; hints.Len() > 0 {
+		body.Set("os:scheduler_hints", hints)
+	}
+	return body, nil
+}
+
+// imageID resolves an image's name. The one that the server runs keeps its
+// meaning, so that a new image under an old name wipes no disk.
+func (m machine) imageID(ctx context.Context, name string) (string, error) {
+	if known := m.Data.Map(imageKey); name == "" || known.String("name") == name {
+		return known.String("id"), nil
+	}
+	return rest.ID(ctx, m.Instance, cloud.KindImage, name)
+}
+
+func (m machine) noteImage(id string) {
+	m.Data.Set(imageKey, value.MapOf("name", m.want.String("image"), "id", id))
+}
+
+// bootNetworks returns the create call's "networks".
+func (m machine) bootNetworks(nics []nic) any {
+	if len(nics) == 0 {
+		return allocation(m.want)
+	}
+	requests := make([]any, len(nics))
+	for i, n := range nics {
+		request := value.MapOf("port", n.port)
+		if n.port == "" {
+			request = setFilled(value.MapOf("uuid", n.network), "fixed_ip", n.address)
+		}
+		requests[i] = setFilled(request, "tag", n.tag)
+	}
+	return requests
+}
+
+// bootGroups returns the security groups for the ports that Nova makes, if it makes any.
+func (m machine) bootGroups(nics []nic) (groups []any) {
+	if len(nics) > 0 && !slices.ContainsFunc(nics, func(n nic) bool { return n.port == "" }) {
+		return nil
+	}
+	for _, name := range groupNames(m.want) {
+		groups = append(groups, value.MapOf("name", name))
+	}
+	return groups
+}

@@ -1,0 +1,244 @@
+package nova
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+// An update of the networks keeps every port that still fits an entry, and so
+// its addresses. It makes each new port itself: attaching a given port can be
+// repeated, and asking Nova for one cannot. Ports that others attached are left alone.
+
+const (
+	// leavingKey, in Progress, lists the ports to detach.
+	leavingKey = "leaving"
+	// triedKey, in Data, lists the entries of updates that did not finish, whose ports may be attached.
+	triedKey = "tried_networks"
+	// detachPatience is how long a guest gets to give up an interface. Nova reports no failure to.
+	detachPatience = 5 * time.Minute
+)
+
+func (m machine) rewire(ctx context.Context, _ *cloud.Server) (bool, error) {
+	attached, err := m.attachedPorts(ctx)
+	if err != nil {
+		return false, err
+	}
+	nics, err := m.nics(ctx, m.want)
+	if err != nil {
+		return false, err
+	}
+	if !m.Progress.Has(leavingKey) {
+		return false, m.planWiring(ctx, nics, attached)
+	}
+	if done, err := m.detachAll(ctx, m.Progress.Strings(leavingKey), attached); !done {
+		return false, err
+	}
+	if allocation(m.want) == "auto" && len(attached) == 0 {
+		network, err := m.defaultNetwork(ctx)
+		if err != nil {
+			return false, err
+		}
+		nics = []nic{{network: network}}
+	}
+	if !m.Progress.Bool("freed") { // before new ports ask for the same addresses
+		if err := m.deleteOwnPorts(ctx, slices.Concat(idsOf(attached), m.Progress.Strings(portsKey))...); err != nil {
+			return false, err
+		}
+		m.Progress.Set("freed", true)
+	}
+	for i, id := range m.Progress.Strings(portsKey) {
+		if i < len(nics) {
+			nics[i].port = id
+		}
+	}
+	if err := m.markBare(ctx, nics); err != nil {
+		return false, err
+	}
+	if ready, err := m.makePorts(ctx, nics, func(nic) bool { return true }); !ready {
+		return false, err
+	}
+	for _, n := range nics {
+		if !slices.Contains(idsOf(attached), n.port) {
+			if err := m.attach(ctx, n.port, n.tag); err != nil {
+				return false, err
+			}
+		}
+	}
+	if err := m.finishPorts(ctx); err != nil {
+		return false, err
+	}
+	m.Data.Delete(triedKey)
+	return true, nil
+}
+
+// planWiring decides which ports stay and which leave, and adjusts those that stay.
+func (m machine) planWiring(ctx context.Context, nics []nic, attached []resource.Props) error {
+	former, err := m.formerNICs(ctx, m.had)
+	if err != nil {
+		return err
+	}
+	tried, err := m.formerNICs(ctx, resource.Props{Values: value.MapOf("networks", m.Data.List(triedKey))})
+	if err != nil {
+		return err
+	}
+	own, err := m.ownPorts(ctx)
+	if err != nil {
+		return err
+	}
+	// ours holds the ports that the template put there, each with the entry that asked for it.
+	var ours []resource.Props
+	var entries []nic
+	asked := pairNICs(former, attached)
+	for i, port := range attached {
+		id := port.String("id")
+		switch entry := slices.Index(asked, i); {
+		case entry >= 0:
+			ours, entries = append(ours, port), append(entries, former[entry])
+		case names(tried, id), names(nics, id):
+			ours, entries = append(ours, port), append(entries, nic{port: id, named: true})
+		case slices.Contains(idsOf(own), id), allocation(m.had) == "auto", allocation(m.want) == "none":
+			ours, entries = append(ours, port), append(entries, nic{})
+		}
+	}
+	kept := pair(len(nics), len(ours), func(entry, port int) bool {
+		n, was := nics[entry], entries[port]
+		// A port that was named is someone else's, and may be deleted next. A tag is set only by attaching.
+		return n.fits(ours[port]) && n.tag == was.tag && (n.named || !was.named && !names(nics, ours[port].String("id")))
+	})
+	ports, leaving := make([]string, len(nics)), []string{}
+	for i, n := range nics {
+		if ports[i] = n.port; kept[i] >= 0 {
+			ports[i] = ours[kept[i]].String("id")
+			if err := m.adjustPort(ctx, ours[kept[i]], entries[kept[i]], n); err != nil {
+				return err
+			}
+		}
+	}
+	stays := allocation(m.want) == "auto" && allocation(m.had) == "auto"
+	for i, port := range ours {
+		if !slices.Contains(kept, i) && !stays {
+			leaving = append(leaving, port.String("id"))
+		}
+	}
+	for _, was := range slices.Concat(former, tried) {
+		if was.floatingIP != "" && !slices.ContainsFunc(nics, func(n nic) bool { return n.floatingIP == was.floatingIP }) {
+			if err := m.unlink(ctx, was.floatingIP, idsOf(ours)...); err != nil {
+				return err
+			}
+		}
+	}
+	if len(nics) > 0 {
+		m.Data.Set(triedKey, slices.Concat(m.Data.List(triedKey), m.want.List("networks")))
+	}
+	m.Progress.Set(portsKey, ports)
+	m.Progress.Set(leavingKey, leaving)
+	return nil
+}
+
+// adjustPort brings a port that stays from one entry's extra properties to another's.
+func (m machine) adjustPort(ctx context.Context, port resource.Props, was, n nic) error {
+	if n.named || n.extra.Values == nil && was.extra.Values == nil {
+		return nil
+	}
+	changes, err := m.portChanges(ctx, port, n)
+	if err != nil {
+		return err
+	}
+	// What the template no longer asks for returns to how a new port has it.
+	for key, blank := range value.MapOf("allowed_address_pairs", []any{}, "admin_state_up", true, "port_security_enabled", true).All() {
+		if was.extra.Has(key) && !n.extra.Has(key) && !n.extra.Map("value_specs").Has(key) && !rest.Matches(blank, port.Get(key), false) {
+			changes.Set(key, blank)
+		}
+	}
+	if was.extra.Has("qos_policy") && !rest.Filled(n.extra, "qos_policy") {
+		changes.Set("qos_policy_id", nil)
+	}
+	if changes.Get("port_security_enabled") == false {
+		changes.Set("security_groups", []any{})
+	}
+	if changes.Len() == 0 {
+		return nil
+	}
+	return tell(ctx, m.Instance, cloud.Network, http.MethodPut, at("ports", port.String("id")), value.MapOf("port", changes))
+}
+
+// portChanges returns the fields in which a port differs from an entry's extra properties.
+func (m machine) portChanges(ctx context.Context, port resource.Props, n nic) (*value.Map, error) {
+	settings, err := m.portSettings(ctx, n.extra)
+	if n.extra.Has("allowed_address_pairs") && err == nil && !settings.Has("allowed_address_pairs") {
+		settings.Set("allowed_address_pairs", []any{})
+	}
+	changes := value.NewMap(0)
+	for key, v := range settings.All() {
+		// A field that is missing is one that the caller may not see.
+		if got, shown := port.Values.Lookup(key); shown && key != "name" && !rest.Matches(v, got, false) {
+			changes.Set(key, v)
+		}
+	}
+	return changes, err
+}
+
+// defaultNetwork returns the network that Nova would choose: the project's one, or else a topology that Neutron makes.
+func (m machine) defaultNetwork(ctx context.Context) (string, error) {
+	project, err := m.Cloud().ProjectID(ctx)
+	if err != nil {
+		return "", err
+	}
+	var ids []string
+	for _, query := range []string{"shared=false&project_id=" + project, "shared=true"} {
+		networks, err := rest.List(ctx, m.Instance, cloud.Network, "networks?"+query, "networks")
+		if err != nil {
+			return "", err
+		}
+		ids = append(ids, idsOf(networks)...)
+	}
+	if len(ids) > 1 {
+		return "", errors.New("the project can use several networks, so the server must name one")
+	}
+	if len(ids) == 1 {
+		return ids[0], nil
+	}
+	reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, at("auto-allocated-topology", project), nil)
+	return reply.Map("auto_allocated_topology").String("id"), err
+}
+
+// attach returns when the server has the port.
+func (m machine) attach(ctx context.Context, port, tag string) error {
+	request := setFilled(value.MapOf("port_id", port), "tag", tag)
+	return tell(ctx, m.Instance, cloud.Compute, http.MethodPost, at("servers", m.ID, "os-interface"), value.MapOf("interfaceAttachment", request))
+}
+
+// detachAll reports whether none of the ports is among those attached, and asks Nova to detach those that are.
+func (m machine) detachAll(ctx context.Context, ports []string, attached []resource.Props) (bool, error) {
+	if m.Progress.Bool("detached") {
+		return true, nil // one may be back by now, under another tag
+	}
+	for _, id := range ports {
+		if !slices.Contains(idsOf(attached), id) {
+			continue
+		}
+		sent := "detach " + id
+		if m.Progress.Has(sent) {
+			if time.Since(time.UnixMilli(int64(m.Progress.Int(sent)))) > detachPatience {
+				return false, fmt.Errorf("the server %s has not given up its port %s in %v", m.ID, id, detachPatience)
+			}
+			return false, nil
+		}
+		err := cloud.IgnoreNotFound(tell(ctx, m.Instance, cloud.Compute, http.MethodDelete, at("servers", m.ID, "os-interface", id), nil))
+		if err == nil {
+			m.Progress.Set(sent, time.Now().UnixMilli())
+		}
+		return false, err
+	}
+	m.Progress.Set("detached", true)
+	return len(ports) == 0, nil // that must be on disk before any is attached again
+}

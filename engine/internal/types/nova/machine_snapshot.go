@@ -1,0 +1,94 @@
+package nova
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+const (
+	// snapshotKey, in Progress and so in a stack's snapshot, holds the image's id.
+	snapshotKey = "snapshot_image_id"
+	// snapshotMarker is the image property that tells which action made it.
+	snapshotMarker = "kiln_snapshot"
+)
+
+func (m machine) snapshot(ctx context.Context) (resource.Wait, error) {
+	// The second stage is reached only once Nova has let go of the server.
+	return m.advance(ctx, stage{"capture", m.capture}, stage{"upload", m.uploaded})
+}
+
+func (m machine) capture(ctx context.Context, _ *cloud.Server) (bool, error) {
+	if m.Progress.Has(snapshotKey) {
+		return true, nil
+	}
+	name, marker := m.ShortName(longNameLimit), fmt.Sprint(m.Token, "-", m.Started.UnixMilli())
+	if m.Resumed {
+		images, err := rest.List(ctx, m.Instance, cloud.Image, "images?name="+url.QueryEscape("eq:"+name), "images")
+		if err != nil {
+			return false, err
+		}
+		if i := slices.IndexFunc(images, func(image resource.Props) bool { return image.String(snapshotMarker) == marker }); i >= 0 {
+			m.Progress.Set(snapshotKey, images[i].String("id"))
+			return true, nil
+		}
+	}
+	reply, err := ask(ctx, m.Instance, cloud.Compute, http.MethodPost, at("servers", m.ID, "action"),
+		value.MapOf("createImage", value.MapOf("name", name, "metadata", value.MapOf(snapshotMarker, marker))))
+	if err == nil {
+		m.Progress.Set(snapshotKey, reply.String("image_id"))
+	}
+	return false, err
+}
+
+func (m machine) uploaded(ctx context.Context, _ *cloud.Server) (bool, error) {
+	id := m.Progress.String(snapshotKey)
+	image, err := ask(ctx, m.Instance, cloud.Image, http.MethodGet, at("images", id), nil)
+	switch status := image.String("status"); {
+	case cloud.IsNotFound(err): // which is how Nova cleans up after a failure
+		return false, fmt.Errorf("the image %s of the server was deleted before it was complete", id)
+	case slices.Contains([]string{"killed", "deleted", "pending_delete", "deactivated"}, status):
+		return false, fmt.Errorf("the image %s of the server is in status %s", id, status)
+	default:
+		return status == "active", err
+	}
+}
+
+// deleteSnapshot also removes the volume snapshots that the image of a volume-backed server consists of.
+func deleteSnapshot(ctx context.Context, r *resource.Instance, backup resource.Props) error {
+	id := backup.String(snapshotKey)
+	if id == "" {
+		return nil
+	}
+	image, err := ask(ctx, r, cloud.Image, http.MethodGet, at("images", id), nil)
+	if err != nil {
+		return cloud.IgnoreNotFound(err)
+	}
+	parsed, _ := value.FromJSON([]byte(image.String("block_device_mapping"))) // most images have none
+	disks, _ := parsed.([]any)
+	for _, disk := range disks {
+		if snapshot := resource.PropsOf(disk).String("snapshot_id"); snapshot != "" {
+			if err := tell(ctx, r, cloud.Volume, http.MethodDelete, at("snapshots", snapshot), nil); cloud.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return cloud.IgnoreNotFound(tell(ctx, r, cloud.Image, http.MethodDelete, at("images", id), nil))
+}
+
+// restore boots from the snapshot's image. That of a volume-backed server brings its own block devices.
+func restore(r *resource.Instance, backup resource.Props) *value.Map {
+	overrides := value.MapOf("image", backup.String(snapshotKey))
+	if r.Props.String("image") == "" {
+		overrides.Set("block_device_mapping", nil)
+		overrides.Set("block_device_mapping_v2", nil)
+	}
+	return overrides
+}

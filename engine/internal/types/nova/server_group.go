@@ -1,0 +1,63 @@
+package nova
+
+import (
+	"context"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+func serverGroupType() *resource.Type {
+	groups := &rest.Object{
+		Service: cloud.Compute, Label: "server group", Path: "os-server-groups", One: "server_group", Many: "server_groups",
+		Named: true, Prepare: prepareServerGroup,
+	}
+	return groups.Type(resource.Type{
+		Name: "OS::Nova::ServerGroup",
+		Description: "A rule that keeps servers together or apart. Nova lets it carry no marker, so if the template " +
+			"names it and the answer to its creation is lost, an event warns of a possible orphan.",
+		Properties: resource.Schema{
+			"name": text("Its name; a generated one if left out."),
+			"policies": {
+				Kind: resource.List, Default: []any{"anti-affinity"}, Items: &resource.Property{Kind: resource.String},
+				Constraints: rest.OneOf("anti-affinity", "affinity", "soft-anti-affinity", "soft-affinity"),
+				Description: "How its servers are placed. Nova takes one policy.",
+			},
+			"rules": {Kind: resource.Map, Description: "Refinements of anti-affinity.", Fields: resource.Schema{
+				"max_server_per_host": {Kind: resource.Number, Description: "How many of its servers may share a host."},
+			}},
+		},
+		Validate: func(r *resource.Instance) error {
+			if !r.Props.Known("policies") || len(r.Props.List("policies")) == 1 {
+				return nil
+			}
+			if len(r.Props.List("policies")) == 0 {
+				return resource.Invalid("policies", "needs one policy")
+			}
+			return ignored([]any{"policies", 1}, "Nova takes only the first policy")
+		},
+	})
+}
+
+func prepareServerGroup(ctx context.Context, r *resource.Instance, body *value.Map) error {
+	if r.Resumed && r.Props.Has("name") && !r.Progress.Bool("warned") {
+		r.Progress.Set("warned", true)
+		r.Event("The create call got no answer, and a server group that the template names cannot be told from others: the cloud may hold an orphan")
+	}
+	if body.Get("name") == "" {
+		body.Set("name", r.ShortName(longNameLimit))
+	}
+	if r.Props.Map("rules").Values.Len() == 0 {
+		body.Delete("rules")
+	}
+	single, err := r.Cloud().Supports(ctx, cloud.Compute, "2.64")
+	if policy := r.Props.Strings("policies")[0]; single {
+		body.Delete("policies")
+		body.Set("policy", policy)
+	} else {
+		body.Set("policies", []any{policy})
+	}
+	return err
+}
