@@ -25,7 +25,7 @@ type planner struct {
 	settings settings
 	// allowMissing is for the validate route, where parameters may have no values.
 	allowMissing bool
-	// sampling has a group of no or unknown size show one member.
+	// sampling has a group of unknown size show one member.
 	sampling bool
 	// brief drops each nested plan once it has been checked, and thorough makes one even where nothing can have changed.
 	brief, thorough bool
@@ -231,6 +231,9 @@ func (s *planScope) planNested(item *planItem) error {
 	s.depth++
 	nested := s.planner.plan(d, site.existing)
 	s.depth--
+	if child.Template != nil {
+		s.problems = s.problems[:first+len(traceMembers(s.problems[first:], w.def, child.Origin))]
+	}
 	s.situate(s.problems[first:], w.def)
 	if nested.changes && item.outcome == keep {
 		item.outcome = update

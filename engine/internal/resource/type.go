@@ -216,6 +216,9 @@ type Child struct {
 	// Template is a generated HOT template. It may hold secret and unknown values.
 	Template   *value.Map
 	Parameters *value.Map
+	// Origin names the property, if there is one, that defines each of Template's
+	// resources, so that a mistake in a member is reported where it was written.
+	Origin string
 	// Timeout, if set, bounds each operation on the nested stack.
 	Timeout time.Duration
 }

@@ -32,6 +32,8 @@ type group struct {
 	survey func(ctx context.Context, r *resource.Instance, underWay bool) (*roster, error)
 	// output gives the nested stack's output for a use of an attribute, or a nil expression.
 	output func(names []string, attribute string, path []any) (name string, expression any)
+	// origin is the property that defines the members, if one does.
+	origin string
 	// finished, if set, runs when an action has succeeded.
 	finished func(r *resource.Instance)
 }
@@ -47,7 +49,7 @@ func (g group) build(t resource.Type) *resource.Type {
 		scheduleUpkeep(r, false)
 		return nil
 	}
-	t.Tick = upkeep
+	t.Adopt, t.Tick = t.Resume.Start, upkeep
 	validate := t.Validate
 	t.Validate = func(r *resource.Instance) error {
 		_, err := healingOf(r)
@@ -68,7 +70,7 @@ func (g group) child(ctx context.Context, r *resource.Instance) (resource.Child,
 }
 
 func (g group) template(r *resource.Instance, resources *value.Map) resource.Child {
-	return resource.Child{Template: value.MapOf(
+	return resource.Child{Origin: g.origin, Template: value.MapOf(
 		"heat_template_version", memberVersion,
 		"resources", resources,
 		"outputs", g.outputs(r, resources.Keys()),

@@ -81,7 +81,7 @@ func Pick(v any, keys ...string) any {
 
 // Shown returns a part of the cloud's document for a resource.
 func Shown(s *kilntest.Stack, resource string, keys ...string) any {
-	return s.Get("/resources/"+resource+"?with_attr=show").Pick(slices.Concat([]string{"resource", "attributes", "show"}, keys)...)
+	return s.Get("/resources/" + resource + "?with_attr=show").Pick(slices.Concat([]string{"resource", "attributes", "show"}, keys)...)
 }
 
 // Changes updates the stack, and checks which resources that updated in place
