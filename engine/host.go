@@ -49,6 +49,13 @@ func (h *host) Records() resource.Records {
 	return records{h.tree.e, h.tree.owner, h.self.Stack.ProjectID}
 }
 
+func (h *host) Sync() error {
+	if h.tree.owner == nil {
+		return errReadOnly
+	}
+	return h.tree.owner.sync()
+}
+
 func (h *host) StackProject(ctx context.Context) (string, error) {
 	root, err := locked(h.tree, func() (rootState, error) {
 		root, err := h.tree.rootState(ctx)

@@ -116,6 +116,9 @@ type Host interface {
 	Notify(ctx context.Context, url string, body *value.Map) error
 	// Records reaches the project's rows that live outside any one resource.
 	Records() Records
+	// Sync returns once the step's intent is on disk. A type with no Service
+	// calls it before the odd call that makes something outside Kiln.
+	Sync() error
 
 	// Reference and Attribute give this resource's Ref and attributes.
 	Reference(ctx context.Context) (any, error)

@@ -1,0 +1,113 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/objectstorage/v1/objects"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+// A mailbox is a Swift object to which guests PUT signals. Its container keeps
+// the old versions beside it, so that no signal overwrites another.
+
+const mailboxKey = "mailbox_url"
+
+func mailbox(r *resource.Instance) Object { return OwnObject(r, "signal") }
+
+// MakeMailbox makes the resource's mailbox, unless it has one.
+func MakeMailbox(ctx context.Context, r *resource.Instance) error {
+	if r.Data.Has(mailboxKey) {
+		return nil
+	}
+	address, err := mailbox(r).Share(ctx, r, http.MethodPut, true)
+	if err == nil {
+		r.Data.Set(mailboxKey, address)
+	}
+	return err
+}
+
+// MailboxURL returns where guests PUT, or "" before MakeMailbox.
+func MailboxURL(r *resource.Instance) string { return r.Data.String(mailboxKey) }
+
+// versions lists the mailbox's old versions after a given one, oldest first.
+func versions(ctx context.Context, r *resource.Instance, after string) ([]Object, error) {
+	box := mailbox(r)
+	var found []Object
+	for {
+		var page []objects.Object
+		// The names of versions start with a hexadecimal length, so they sort before the object's own.
+		query := url.Values{"format": {"json"}, "marker": {after}, "end_marker": {box.Name}}
+		err := r.Cloud().Do(ctx, cloud.ObjectStore, http.MethodGet, escape(box.Container)+"?"+query.Encode(), nil, &page)
+		if err != nil || len(page) == 0 {
+			return found, err
+		}
+		for _, item := range page {
+			found, after = append(found, Object{box.Container, item.Name}), item.Name
+		}
+	}
+}
+
+// A Letter is one signal in a mailbox.
+type Letter struct {
+	// Version is empty for the newest, which gets one when the next arrives.
+	Version string
+	Body    []byte
+}
+
+// ReadMailbox returns the signals after a version, oldest first.
+func ReadMailbox(ctx context.Context, r *resource.Instance, after string) ([]Letter, error) {
+	// In this order, a signal that arrives meanwhile can hide one until the next read, but never doubles one.
+	old, err := versions(ctx, r, after)
+	if err != nil {
+		return nil, err
+	}
+	var letters []Letter
+	for _, version := range old {
+		body, err := version.read(ctx, r.Cloud())
+		if err != nil {
+			return nil, err
+		}
+		letters = append(letters, Letter{version.Name, body})
+	}
+	body, err := mailbox(r).read(ctx, r.Cloud())
+	if err != nil {
+		return letters, cloud.IgnoreNotFound(err)
+	}
+	return append(letters, Letter{Body: body}), nil
+}
+
+// EmptyMailbox removes every signal.
+func EmptyMailbox(ctx context.Context, r *resource.Instance) error {
+	old, err := versions(ctx, r, "")
+	if err != nil {
+		return cloud.IgnoreNotFound(err)
+	}
+	// The newest goes last: deleting it brings back an old version if there is one.
+	for _, object := range append(old, mailbox(r)) {
+		if err := object.remove(ctx, r.Cloud()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RemoveMailbox removes the mailbox, if there is one.
+func RemoveMailbox(ctx context.Context, r *resource.Instance) (err error) {
+	for range 5 { // a guest may still be writing
+		if err = EmptyMailbox(ctx, r); err == nil {
+			_, err = exchange(ctx, r.Cloud(), http.MethodDelete, escape(mailbox(r).Container), nil)
+		}
+		if !cloud.IsConflict(err) {
+			break
+		}
+	}
+	if _, noSwift := errors.AsType[*cloud.NoServiceError](err); noSwift && MailboxURL(r) == "" {
+		return nil // that is why it was never made
+	}
+	return cloud.IgnoreNotFound(err)
+}

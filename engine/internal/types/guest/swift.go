@@ -1,0 +1,173 @@
+package guest
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/identity"
+)
+
+// MaxSignal bounds one signal, in bytes.
+const MaxSignal = 1 << 20
+
+// An Object is a place in Swift.
+type Object struct {
+	Container string `json:"container"`
+	Name      string `json:"object"`
+}
+
+// OwnObject returns an object in the container that belongs to the resource alone.
+func OwnObject(r *resource.Instance, name string) Object { return Object{r.ShortName(60), name} }
+
+func (o Object) path() string {
+	return escape(o.Container) + "/" + strings.ReplaceAll(escape(o.Name), "%2F", "/")
+}
+
+// secret derives a key for a purpose from that of a grant.
+func secret(r *resource.Instance, grant identity.Grant, purpose string) string {
+	_, key := r.Signer().Key(grant)
+	return sign(key, purpose)[:32]
+}
+
+func sign(key, text string) string {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(text))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// callSwift makes one call. The caller closes the reply's body if it asked to keep it.
+func callSwift(ctx context.Context, s *cloud.Session, method, path string, opts gophercloud.RequestOpts) (*http.Response, error) {
+	client, err := s.Client(ctx, cloud.ObjectStore)
+	if err != nil {
+		return nil, err
+	}
+	opts.OkCodes = []int{200, 201, 202, 204}
+	return client.Request(ctx, method, strings.TrimSuffix(client.ServiceURL(path), "/"), &opts)
+}
+
+// exchange is a call of which only the headers matter.
+func exchange(ctx context.Context, s *cloud.Session, method, path string, headers map[string]string) (http.Header, error) {
+	reply, err := callSwift(ctx, s, method, path, gophercloud.RequestOpts{MoreHeaders: headers, KeepResponseBody: true})
+	if err != nil {
+		return nil, err
+	}
+	return reply.Header, reply.Body.Close()
+}
+
+// Write stores a JSON document.
+func (o Object) Write(ctx context.Context, s *cloud.Session, body []byte) error {
+	reply, err := callSwift(ctx, s, http.MethodPut, o.path(), gophercloud.RequestOpts{
+		RawBody: bytes.NewReader(body), MoreHeaders: map[string]string{"Content-Type": "application/json"}, KeepResponseBody: true,
+	})
+	if err != nil {
+		return err
+	}
+	return reply.Body.Close()
+}
+
+func (o Object) read(ctx context.Context, s *cloud.Session) ([]byte, error) {
+	// Without X-Newest, a replica that lags may answer.
+	reply, err := callSwift(ctx, s, http.MethodGet, o.path(), gophercloud.RequestOpts{
+		MoreHeaders: map[string]string{"X-Newest": "true"}, KeepResponseBody: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(reply.Body, MaxSignal+1))
+	if len(body) > MaxSignal {
+		return nil, fmt.Errorf("a signal in Swift is larger than the limit of %d bytes", MaxSignal)
+	}
+	return body, err
+}
+
+func (o Object) remove(ctx context.Context, s *cloud.Session) error {
+	_, err := exchange(ctx, s, http.MethodDelete, o.path(), nil)
+	return cloud.IgnoreNotFound(err)
+}
+
+// Share makes the object's container, and returns a URL that allows one method
+// on the object. The resource's own container gets a key of its own; one that
+// the user named is signed with the account's, as their own URLs for it are.
+func (o Object) Share(ctx context.Context, r *resource.Instance, method string, versioned bool) (string, error) {
+	if err := r.Sync(); err != nil {
+		return "", err
+	}
+	key, headers := secret(r, r.Grant(), "swift"), map[string]string{}
+	if o.Container == OwnObject(r, "").Container {
+		headers["X-Container-Meta-Temp-URL-Key"] = key
+	} else {
+		var err error
+		if key, err = accountKey(ctx, r); err != nil {
+			return "", err
+		}
+	}
+	if versioned {
+		headers["X-Versions-Location"] = escape(o.Container)
+	}
+	if _, err := exchange(ctx, r.Cloud(), http.MethodPut, escape(o.Container), headers); err != nil {
+		return "", err
+	}
+	return o.tempURL(ctx, r.Cloud(), method, key)
+}
+
+func accountKey(ctx context.Context, r *resource.Instance) (string, error) {
+	const header = "X-Account-Meta-Temp-Url-Key"
+	account, err := exchange(ctx, r.Cloud(), http.MethodHead, "", nil)
+	if key := account.Get(header); key != "" || err != nil {
+		return key, err
+	}
+	// Resources that race to set the key all set the same one.
+	project, err := r.Cloud().ProjectID(ctx)
+	if err != nil {
+		return "", err
+	}
+	key := secret(r, identity.Grant{ProjectID: project}, "swift")
+	_, err = exchange(ctx, r.Cloud(), http.MethodPost, "", map[string]string{header: key})
+	return key, err
+}
+
+func (o Object) tempURL(ctx context.Context, s *cloud.Session, method, key string) (string, error) {
+	token, err := s.Token(ctx)
+	if err != nil {
+		return "", err
+	}
+	account, _ := token.Catalog.URL(cloud.ObjectStore, s.Region(), "public")
+	address, err := url.Parse(strings.TrimSuffix(account, "/") + "/" + o.path())
+	if err != nil {
+		return "", err
+	}
+	_, signed, found := strings.Cut(address.Path, "/v1/")
+	if account == "" || !found {
+		return "", fmt.Errorf("the catalog has no public address of Swift's v1 API for guests to use")
+	}
+	const expires = math.MaxInt32 // the latest time that every Swift takes
+	signature := sign(key, fmt.Sprintf("%s\n%d\n/v1/%s", method, expires, signed))
+	address.RawQuery = fmt.Sprintf("temp_url_sig=%s&temp_url_expires=%d", signature, expires)
+	return address.String(), nil
+}
+
+// Unshare removes the object, and its container if that leaves it empty.
+func (o Object) Unshare(ctx context.Context, s *cloud.Session) error {
+	if err := o.remove(ctx, s); err != nil {
+		return err
+	}
+	_, err := exchange(ctx, s, http.MethodDelete, escape(o.Container), nil)
+	if cloud.IsConflict(err) {
+		return nil
+	}
+	return cloud.IgnoreNotFound(err)
+}
