@@ -23,6 +23,7 @@ tags:
   - {name: Redirects, description: "Find a stack's address from its name, id or ARN. The query is kept."}
   - {name: Resources, description: The parts of a stack.}
   - {name: Events, description: What has happened to a stack and its resources.}
+  - {name: Safe changes, description: "See a change before it runs, find drift, undo an update, and lock a stack."}
   - {name: Snapshots, description: Saved states that a stack can return to.}
   - {name: Templates, description: "Check templates, and look up what they may contain."}
   - {name: Software, description: Configurations and their deployment to servers.}
@@ -488,6 +489,161 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/StackData"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/plans:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    post:
+      operationId: planStack
+      tags: [Safe changes]
+      summary: Plan a new stack
+      description: |
+        Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+        CloudFormation endpoint, and a create may take its name.
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses: &planned
+        "201":
+          description: The plan, which has been stored.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/PlanReply"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/plans:
+    parameters: *stack
+    get:
+      operationId: listPlans
+      tags: [Safe changes]
+      summary: List a stack's plans, oldest first
+      responses:
+        "200":
+          description: The newest 20 plans.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [plans]
+                properties:
+                  plans: {type: array, items: {$ref: "#/components/schemas/Plan"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: planUpdate
+      tags: [Safe changes]
+      summary: Plan an update
+      description: Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+      parameters:
+        - name: patch
+          in: query
+          description: Read the body as a patch, which keeps what it does not give.
+          schema: {type: boolean}
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses: *planned
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}:
+    parameters: &plan
+      - $ref: "#/components/parameters/project"
+      - $ref: "#/components/parameters/stack_name"
+      - $ref: "#/components/parameters/stack_id"
+      - {name: plan_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getPlan
+      tags: [Safe changes]
+      summary: Show a plan
+      responses:
+        "200":
+          description: The plan.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/PlanReply"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deletePlan
+      tags: [Safe changes]
+      summary: Discard a plan
+      responses:
+        "204": {description: The plan is gone.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply:
+    parameters: *plan
+    post:
+      operationId: applyPlan
+      tags: [Safe changes]
+      summary: Run a plan
+      description: |
+        Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+        the plan may lose data and the body does not allow that.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                allow_data_loss: {type: boolean}
+      responses:
+        "202": {description: The create or update has begun.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/drift:
+    parameters: *stack
+    get:
+      operationId: getDrift
+      tags: [Safe changes]
+      summary: Compare each resource with the cloud
+      description: Covers nested stacks, and changes nothing. An update with `converge` repairs what it finds.
+      responses:
+        "200":
+          description: Each resource that exists.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DriftReply"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/rollback:
+    parameters: *stack
+    post:
+      operationId: rollBackStack
+      tags: [Safe changes]
+      summary: Undo the last update
+      description: Returns to the last good template, environment and parameters before it, whether it failed or finished.
+      responses:
+        "202": {description: The rollback has begun. It ends in ROLLBACK_COMPLETE.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/lock:
+    parameters: *stack
+    get:
+      operationId: getLock
+      tags: [Safe changes]
+      summary: Show the lock that covers a stack
+      responses: &lock
+        "200":
+          description: The lock, which is null if there is none.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/LockReply"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: lockStack
+      tags: [Safe changes]
+      summary: Lock a root stack, with all that is nested in it
+      description: What the lock forbids gets 409 `StackLocked`, with the reason.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                level: {$ref: "#/components/schemas/LockLevel"}
+                reason: {type: string}
+      responses: *lock
+    delete:
+      operationId: unlockStack
+      tags: [Safe changes]
+      summary: Remove a stack's lock
+      responses:
+        "204": {description: The stack has no lock.}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/{project}/stacks/{stack_name}/{stack_id}/snapshots:
@@ -1377,6 +1533,119 @@ components:
         project_id: {type: string}
         stack_user_project_id: {type: string, <<: *nullable}
         tags: {type: array, items: {type: string}, nullable: true}
+
+    PlanReply:
+      type: object
+      required: [plan]
+      properties:
+        plan: {$ref: "#/components/schemas/Plan"}
+    Plan:
+      type: object
+      required: [id, stack_name, stack_id, creates_stack, status, creation_time, loses_data, changes, links]
+      properties:
+        id: {type: string}
+        name: {type: string, description: The name of a change set from the CloudFormation endpoint.}
+        stack_name: {type: string}
+        stack_id: {type: string}
+        creates_stack: {type: boolean}
+        status:
+          type: string
+          enum: [ready, applied, outdated]
+          x-enum-varnames: [PlanReady, PlanApplied, PlanOutdated]
+        creation_time: {type: string, format: date-time}
+        loses_data: {type: boolean, description: Whether any change has a `data_loss`.}
+        changes:
+          description: Each resource that changes, through all nested stacks. Parents come before their members.
+          type: array
+          items: {$ref: "#/components/schemas/Change"}
+        links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+    Change:
+      type: object
+      required: [path, resource_type, action, uncertain, properties]
+      properties:
+        path: {$ref: "#/components/schemas/ResourcePath"}
+        resource_type: {type: string}
+        physical_resource_id: {type: string}
+        action:
+          type: string
+          enum: [create, update, replace, delete]
+          x-enum-varnames: [ChangeCreate, ChangeUpdate, ChangeReplace, ChangeDelete]
+        uncertain: {type: boolean, description: "The action hangs on values that are not known yet, and may turn out milder."}
+        reason: {type: string, description: "Why, where no property says."}
+        data_loss: {type: string, description: "What is destroyed, or may be. Absent if nothing is."}
+        error: {type: string, description: Why this change would fail.}
+        properties: {type: array, items: {$ref: "#/components/schemas/PropertyChange"}}
+    ResourcePath:
+      description: The names of the resources that lead through nested stacks to this one, and then its own.
+      type: array
+      items: {type: string}
+    PropertyChange:
+      type: object
+      description: Hidden values, and what is computed from them, are masked.
+      required: [name, old, new, unknown, forces_replacement, caused_by]
+      properties:
+        name: {type: string}
+        old: {$ref: "#/components/schemas/Value"}
+        new: {$ref: "#/components/schemas/Value"}
+        unknown: {type: boolean, description: "`new` is not known yet, or not all of it. It has null for those parts."}
+        forces_replacement: {type: boolean}
+        caused_by:
+          description: The changes further up that reach the property. Empty if it was changed in the template or a file.
+          type: array
+          items: {$ref: "#/components/schemas/Cause"}
+    Cause:
+      type: object
+      properties:
+        resource: {type: string}
+        parameter: {type: string}
+
+    DriftReply:
+      type: object
+      required: [drifted, resources]
+      properties:
+        drifted: {type: boolean, description: Whether any resource is changed or gone.}
+        resources: {type: array, items: {$ref: "#/components/schemas/Drift"}}
+    Drift:
+      type: object
+      required: [path, resource_type, physical_resource_id, status, differences]
+      properties:
+        path: {$ref: "#/components/schemas/ResourcePath"}
+        resource_type: {type: string}
+        physical_resource_id: {type: string}
+        status:
+          type: string
+          enum: [in_step, changed, gone, not_checked, unreadable]
+          x-enum-varnames: [DriftInStep, DriftChanged, DriftGone, DriftNotChecked, DriftUnreadable]
+        reason: {type: string, description: Why the resource was not checked or could not be read.}
+        differences: {type: array, items: {$ref: "#/components/schemas/Difference"}}
+    Difference:
+      type: object
+      required: [property, expected, actual]
+      properties:
+        property: {type: string}
+        expected: {$ref: "#/components/schemas/Value"}
+        actual: {$ref: "#/components/schemas/Value"}
+
+    LockReply:
+      type: object
+      required: [lock]
+      properties:
+        lock:
+          allOf: [{$ref: "#/components/schemas/Lock"}]
+          <<: *nullable
+    Lock:
+      type: object
+      required: [level, reason, locked_by, creation_time]
+      properties:
+        level: {$ref: "#/components/schemas/LockLevel"}
+        reason: {type: string}
+        locked_by: {type: string}
+        creation_time: {type: string, format: date-time}
+    LockLevel:
+      description: "`delete`, the default, protects from deletion. `all` also holds updates, scaling and healing."
+      type: string
+      enum: [delete, all]
+      x-enum-varnames: [LockDelete, LockAll]
 
     Snapshot:
       type: object

@@ -19,6 +19,96 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
+// Defines values for ChangeAction.
+const (
+	ChangeCreate  ChangeAction = "create"
+	ChangeDelete  ChangeAction = "delete"
+	ChangeReplace ChangeAction = "replace"
+	ChangeUpdate  ChangeAction = "update"
+)
+
+// Valid indicates whether the value is a known member of the ChangeAction enum.
+func (e ChangeAction) Valid() bool {
+	switch e {
+	case ChangeCreate:
+		return true
+	case ChangeDelete:
+		return true
+	case ChangeReplace:
+		return true
+	case ChangeUpdate:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for DriftStatus.
+const (
+	DriftChanged    DriftStatus = "changed"
+	DriftGone       DriftStatus = "gone"
+	DriftInStep     DriftStatus = "in_step"
+	DriftNotChecked DriftStatus = "not_checked"
+	DriftUnreadable DriftStatus = "unreadable"
+)
+
+// Valid indicates whether the value is a known member of the DriftStatus enum.
+func (e DriftStatus) Valid() bool {
+	switch e {
+	case DriftChanged:
+		return true
+	case DriftGone:
+		return true
+	case DriftInStep:
+		return true
+	case DriftNotChecked:
+		return true
+	case DriftUnreadable:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for LockLevel.
+const (
+	LockAll    LockLevel = "all"
+	LockDelete LockLevel = "delete"
+)
+
+// Valid indicates whether the value is a known member of the LockLevel enum.
+func (e LockLevel) Valid() bool {
+	switch e {
+	case LockAll:
+		return true
+	case LockDelete:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for PlanStatus.
+const (
+	PlanApplied  PlanStatus = "applied"
+	PlanOutdated PlanStatus = "outdated"
+	PlanReady    PlanStatus = "ready"
+)
+
+// Valid indicates whether the value is a known member of the PlanStatus enum.
+func (e PlanStatus) Valid() bool {
+	switch e {
+	case PlanApplied:
+		return true
+	case PlanOutdated:
+		return true
+	case PlanReady:
+		return true
+	default:
+		return false
+	}
+}
+
 // Alarm defines model for Alarm.
 type Alarm struct {
 	ComparisonOperator string            `json:"comparison_operator"`
@@ -44,13 +134,79 @@ type Alarm struct {
 	Threshold        float64   `json:"threshold"`
 }
 
+// Cause defines model for Cause.
+type Cause struct {
+	Parameter string `json:"parameter,omitempty,omitzero"`
+	Resource  string `json:"resource,omitempty,omitzero"`
+}
+
+// Change defines model for Change.
+type Change struct {
+	Action ChangeAction `json:"action"`
+
+	// DataLoss What is destroyed, or may be. Absent if nothing is.
+	DataLoss string `json:"data_loss,omitempty,omitzero"`
+
+	// Error Why this change would fail.
+	Error string `json:"error,omitempty,omitzero"`
+
+	// Path The names of the resources that lead through nested stacks to this one, and then its own.
+	Path               ResourcePath     `json:"path"`
+	PhysicalResourceID string           `json:"physical_resource_id,omitempty,omitzero"`
+	Properties         []PropertyChange `json:"properties"`
+
+	// Reason Why, where no property says.
+	Reason       string `json:"reason,omitempty,omitzero"`
+	ResourceType string `json:"resource_type"`
+
+	// Uncertain The action hangs on values that are not known yet, and may turn out milder.
+	Uncertain bool `json:"uncertain"`
+}
+
+// ChangeAction defines model for Change.Action.
+type ChangeAction string
+
 // CreatedStack defines model for CreatedStack.
 type CreatedStack struct {
 	Stack StackLink `json:"stack"`
 }
 
+// Difference defines model for Difference.
+type Difference struct {
+	// Actual Any JSON value. Objects keep their order and numbers their digits.
+	Actual Value `json:"actual"`
+
+	// Expected Any JSON value. Objects keep their order and numbers their digits.
+	Expected Value  `json:"expected"`
+	Property string `json:"property"`
+}
+
 // Document A body that is free-form JSON.
 type Document = RawBody
+
+// Drift defines model for Drift.
+type Drift struct {
+	Differences []Difference `json:"differences"`
+
+	// Path The names of the resources that lead through nested stacks to this one, and then its own.
+	Path               ResourcePath `json:"path"`
+	PhysicalResourceID string       `json:"physical_resource_id"`
+
+	// Reason Why the resource was not checked or could not be read.
+	Reason       string      `json:"reason,omitempty,omitzero"`
+	ResourceType string      `json:"resource_type"`
+	Status       DriftStatus `json:"status"`
+}
+
+// DriftStatus defines model for Drift.Status.
+type DriftStatus string
+
+// DriftReply defines model for DriftReply.
+type DriftReply struct {
+	// Drifted Whether any resource is changed or gone.
+	Drifted   bool    `json:"drifted"`
+	Resources []Drift `json:"resources"`
+}
 
 // Event defines model for Event.
 type Event struct {
@@ -133,6 +289,24 @@ type Link struct {
 	Rel string `json:"rel"`
 }
 
+// Lock defines model for Lock.
+type Lock struct {
+	CreationTime time.Time `json:"creation_time"`
+
+	// Level `delete`, the default, protects from deletion. `all` also holds updates, scaling and healing.
+	Level    LockLevel `json:"level"`
+	LockedBy string    `json:"locked_by"`
+	Reason   string    `json:"reason"`
+}
+
+// LockLevel `delete`, the default, protects from deletion. `all` also holds updates, scaling and healing.
+type LockLevel string
+
+// LockReply defines model for LockReply.
+type LockReply struct {
+	Lock *Lock `json:"lock"`
+}
+
 // MetricSample defines model for MetricSample.
 type MetricSample struct {
 	Dimensions map[string]string `json:"dimensions,omitempty,omitzero"`
@@ -155,6 +329,33 @@ type Output struct {
 
 	// OutputValue Any JSON value. Objects keep their order and numbers their digits.
 	OutputValue Value `json:"output_value,omitzero"`
+}
+
+// Plan defines model for Plan.
+type Plan struct {
+	// Changes Each resource that changes, through all nested stacks. Parents come before their members.
+	Changes      []Change  `json:"changes"`
+	CreatesStack bool      `json:"creates_stack"`
+	CreationTime time.Time `json:"creation_time"`
+	ID           string    `json:"id"`
+	Links        []Link    `json:"links"`
+
+	// LosesData Whether any change has a `data_loss`.
+	LosesData bool `json:"loses_data"`
+
+	// Name The name of a change set from the CloudFormation endpoint.
+	Name      string     `json:"name,omitempty,omitzero"`
+	StackID   string     `json:"stack_id"`
+	StackName string     `json:"stack_name"`
+	Status    PlanStatus `json:"status"`
+}
+
+// PlanStatus defines model for Plan.Status.
+type PlanStatus string
+
+// PlanReply defines model for PlanReply.
+type PlanReply struct {
+	Plan Plan `json:"plan"`
 }
 
 // PreviewedResource defines model for PreviewedResource.
@@ -185,6 +386,23 @@ type PreviewedResource struct {
 	StackIdentity Identity   `json:"stack_identity"`
 	StackName     string     `json:"stack_name"`
 	UpdatedTime   *time.Time `json:"updated_time"`
+}
+
+// PropertyChange Hidden values, and what is computed from them, are masked.
+type PropertyChange struct {
+	// CausedBy The changes further up that reach the property. Empty if it was changed in the template or a file.
+	CausedBy          []Cause `json:"caused_by"`
+	ForcesReplacement bool    `json:"forces_replacement"`
+	Name              string  `json:"name"`
+
+	// New Any JSON value. Objects keep their order and numbers their digits.
+	New Value `json:"new"`
+
+	// Old Any JSON value. Objects keep their order and numbers their digits.
+	Old Value `json:"old"`
+
+	// Unknown `new` is not known yet, or not all of it. It has null for those parts.
+	Unknown bool `json:"unknown"`
 }
 
 // Resource defines model for Resource.
@@ -225,6 +443,9 @@ type ResourceChanges struct {
 	Unchanged []PreviewedResource `json:"unchanged"`
 	Updated   []PreviewedResource `json:"updated"`
 }
+
+// ResourcePath The names of the resources that lead through nested stacks to this one, and then its own.
+type ResourcePath = []string
 
 // ResourceTypeSummary defines model for ResourceTypeSummary.
 type ResourceTypeSummary struct {
@@ -820,6 +1041,24 @@ type StreamEventsParams struct {
 	LastEventID int64 `json:"Last-Event-ID,omitempty,omitzero"`
 }
 
+// LockStackJSONBody defines body for LockStack for application/json ContentType.
+type LockStackJSONBody struct {
+	// Level `delete`, the default, protects from deletion. `all` also holds updates, scaling and healing.
+	Level  LockLevel `json:"level,omitempty,omitzero"`
+	Reason string    `json:"reason,omitempty,omitzero"`
+}
+
+// PlanUpdateParams defines parameters for PlanUpdate.
+type PlanUpdateParams struct {
+	// Patch Read the body as a patch, which keeps what it does not give.
+	Patch bool `form:"patch,omitempty" json:"patch,omitempty,omitzero"`
+}
+
+// ApplyPlanJSONBody defines body for ApplyPlan for application/json ContentType.
+type ApplyPlanJSONBody struct {
+	AllowDataLoss bool `json:"allow_data_loss,omitempty,omitzero"`
+}
+
 // PreviewPatchParams defines parameters for PreviewPatch.
 type PreviewPatchParams struct {
 	// ShowNested Descend into nested stacks.
@@ -918,6 +1157,9 @@ type ValidateTemplateParams struct {
 // PutMetricSamplesJSONRequestBody defines body for PutMetricSamples for application/json ContentType.
 type PutMetricSamplesJSONRequestBody PutMetricSamplesJSONBody
 
+// PlanStackJSONRequestBody defines body for PlanStack for application/json ContentType.
+type PlanStackJSONRequestBody = StackRequest
+
 // CreateSoftwareConfigJSONRequestBody defines body for CreateSoftwareConfig for application/json ContentType.
 type CreateSoftwareConfigJSONRequestBody = SoftwareConfigRequest
 
@@ -941,6 +1183,15 @@ type UpdateStackJSONRequestBody = StackRequest
 
 // ActOnStackJSONRequestBody defines body for ActOnStack for application/json ContentType.
 type ActOnStackJSONRequestBody ActOnStackJSONBody
+
+// LockStackJSONRequestBody defines body for LockStack for application/json ContentType.
+type LockStackJSONRequestBody LockStackJSONBody
+
+// PlanUpdateJSONRequestBody defines body for PlanUpdate for application/json ContentType.
+type PlanUpdateJSONRequestBody = StackRequest
+
+// ApplyPlanJSONRequestBody defines body for ApplyPlan for application/json ContentType.
+type ApplyPlanJSONRequestBody ApplyPlanJSONBody
 
 // PreviewPatchJSONRequestBody defines body for PreviewPatch for application/json ContentType.
 type PreviewPatchJSONRequestBody = StackRequest
@@ -1145,6 +1396,26 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
 	PutMetricSamples(ctx context.Context, project Project, body PutMetricSamplesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanStackWithBody Plan a new stack
+	//
+	// Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+	// CloudFormation endpoint, and a create may take its name.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/{project}/plans (the `PlanStack` operationId).
+	PlanStackWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanStack Plan a new stack
+	//
+	// Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+	// CloudFormation endpoint, and a create may take its name.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/{project}/plans (the `PlanStack` operationId).
+	PlanStack(ctx context.Context, project Project, body PlanStackJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListResourceTypes List resource types
 	//
@@ -1423,6 +1694,13 @@ type ClientInterface interface {
 	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/actions (the `ActOnStack` operationId).
 	ActOnStack(ctx context.Context, project Project, stackName StackName, stackID StackID, body ActOnStackJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// GetDrift Compare each resource with the cloud
+	//
+	// Covers nested stacks, and changes nothing. An update with `converge` repairs what it finds.
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/drift (the `GetDrift` operationId).
+	GetDrift(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetEnvironment Show a stack's environment
 	//
 	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/environment (the `GetEnvironment` operationId).
@@ -1454,6 +1732,34 @@ type ClientInterface interface {
 	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/files (the `GetFiles` operationId).
 	GetFiles(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// UnlockStack Remove a stack's lock
+	//
+	// Corresponds with DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `UnlockStack` operationId).
+	UnlockStack(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetLock Show the lock that covers a stack
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `GetLock` operationId).
+	GetLock(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// LockStackWithBody Lock a root stack, with all that is nested in it
+	//
+	// What the lock forbids gets 409 `StackLocked`, with the reason.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `LockStack` operationId).
+	LockStackWithBody(ctx context.Context, project Project, stackName StackName, stackID StackID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// LockStack Lock a root stack, with all that is nested in it
+	//
+	// What the lock forbids gets 409 `StackLocked`, with the reason.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `LockStack` operationId).
+	LockStack(ctx context.Context, project Project, stackName StackName, stackID StackID, body LockStackJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListOutputs List a stack's outputs
 	//
 	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs (the `ListOutputs` operationId).
@@ -1463,6 +1769,59 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs/{output_key} (the `GetOutput` operationId).
 	GetOutput(ctx context.Context, project Project, stackName StackName, stackID StackID, outputKey string, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListPlans List a stack's plans, oldest first
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `ListPlans` operationId).
+	ListPlans(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanUpdateWithBody Plan an update
+	//
+	// Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `PlanUpdate` operationId).
+	PlanUpdateWithBody(ctx context.Context, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanUpdate Plan an update
+	//
+	// Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `PlanUpdate` operationId).
+	PlanUpdate(ctx context.Context, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, body PlanUpdateJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DeletePlan Discard a plan
+	//
+	// Corresponds with DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id} (the `DeletePlan` operationId).
+	DeletePlan(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetPlan Show a plan
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id} (the `GetPlan` operationId).
+	GetPlan(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ApplyPlanWithBody Run a plan
+	//
+	// Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+	// the plan may lose data and the body does not allow that.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply (the `ApplyPlan` operationId).
+	ApplyPlanWithBody(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ApplyPlan Run a plan
+	//
+	// Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+	// the plan may lose data and the body does not allow that.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply (the `ApplyPlan` operationId).
+	ApplyPlan(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, body ApplyPlanJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PreviewPatchWithBody Show what a patch would change
 	//
@@ -1560,6 +1919,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal (the `SignalResource` operationId).
 	SignalResource(ctx context.Context, project Project, stackName StackName, stackID StackID, resourceName ResourceName, body SignalResourceJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RollBackStack Undo the last update
+	//
+	// Returns to the last good template, environment and parameters before it, whether it failed or finished.
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback (the `RollBackStack` operationId).
+	RollBackStack(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListSnapshots List a stack's snapshots
 	//
@@ -1702,6 +2068,46 @@ func (c *Client) PutMetricSamplesWithBody(ctx context.Context, project Project, 
 // Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
 func (c *Client) PutMetricSamples(ctx context.Context, project Project, body PutMetricSamplesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewPutMetricSamplesRequest(c.Server, project, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanStackWithBody Plan a new stack
+//
+// Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+// CloudFormation endpoint, and a create may take its name.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/{project}/plans (the `PlanStack` operationId).
+func (c *Client) PlanStackWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanStackRequestWithBody(c.Server, project, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanStack Plan a new stack
+//
+// Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+// CloudFormation endpoint, and a create may take its name.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/{project}/plans (the `PlanStack` operationId).
+func (c *Client) PlanStack(ctx context.Context, project Project, body PlanStackJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanStackRequest(c.Server, project, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2429,6 +2835,23 @@ func (c *Client) ActOnStack(ctx context.Context, project Project, stackName Stac
 	return c.Client.Do(req)
 }
 
+// GetDrift Compare each resource with the cloud
+//
+// Covers nested stacks, and changes nothing. An update with `converge` repairs what it finds.
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/drift (the `GetDrift` operationId).
+func (c *Client) GetDrift(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetDriftRequest(c.Server, project, stackName, stackID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // GetEnvironment Show a stack's environment
 //
 // Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/environment (the `GetEnvironment` operationId).
@@ -2510,6 +2933,74 @@ func (c *Client) GetFiles(ctx context.Context, project Project, stackName StackN
 	return c.Client.Do(req)
 }
 
+// UnlockStack Remove a stack's lock
+//
+// Corresponds with DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `UnlockStack` operationId).
+func (c *Client) UnlockStack(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewUnlockStackRequest(c.Server, project, stackName, stackID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetLock Show the lock that covers a stack
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `GetLock` operationId).
+func (c *Client) GetLock(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetLockRequest(c.Server, project, stackName, stackID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// LockStackWithBody Lock a root stack, with all that is nested in it
+//
+// What the lock forbids gets 409 `StackLocked`, with the reason.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `LockStack` operationId).
+func (c *Client) LockStackWithBody(ctx context.Context, project Project, stackName StackName, stackID StackID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewLockStackRequestWithBody(c.Server, project, stackName, stackID, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// LockStack Lock a root stack, with all that is nested in it
+//
+// What the lock forbids gets 409 `StackLocked`, with the reason.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `LockStack` operationId).
+func (c *Client) LockStack(ctx context.Context, project Project, stackName StackName, stackID StackID, body LockStackJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewLockStackRequest(c.Server, project, stackName, stackID, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListOutputs List a stack's outputs
 //
 // Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs (the `ListOutputs` operationId).
@@ -2530,6 +3021,129 @@ func (c *Client) ListOutputs(ctx context.Context, project Project, stackName Sta
 // Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs/{output_key} (the `GetOutput` operationId).
 func (c *Client) GetOutput(ctx context.Context, project Project, stackName StackName, stackID StackID, outputKey string, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetOutputRequest(c.Server, project, stackName, stackID, outputKey)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListPlans List a stack's plans, oldest first
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `ListPlans` operationId).
+func (c *Client) ListPlans(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListPlansRequest(c.Server, project, stackName, stackID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanUpdateWithBody Plan an update
+//
+// Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `PlanUpdate` operationId).
+func (c *Client) PlanUpdateWithBody(ctx context.Context, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanUpdateRequestWithBody(c.Server, project, stackName, stackID, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanUpdate Plan an update
+//
+// Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `PlanUpdate` operationId).
+func (c *Client) PlanUpdate(ctx context.Context, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, body PlanUpdateJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanUpdateRequest(c.Server, project, stackName, stackID, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DeletePlan Discard a plan
+//
+// Corresponds with DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id} (the `DeletePlan` operationId).
+func (c *Client) DeletePlan(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDeletePlanRequest(c.Server, project, stackName, stackID, planID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetPlan Show a plan
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id} (the `GetPlan` operationId).
+func (c *Client) GetPlan(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetPlanRequest(c.Server, project, stackName, stackID, planID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ApplyPlanWithBody Run a plan
+//
+// Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+// the plan may lose data and the body does not allow that.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply (the `ApplyPlan` operationId).
+func (c *Client) ApplyPlanWithBody(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewApplyPlanRequestWithBody(c.Server, project, stackName, stackID, planID, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ApplyPlan Run a plan
+//
+// Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+// the plan may lose data and the body does not allow that.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply (the `ApplyPlan` operationId).
+func (c *Client) ApplyPlan(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, body ApplyPlanJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewApplyPlanRequest(c.Server, project, stackName, stackID, planID, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2757,6 +3371,23 @@ func (c *Client) SignalResourceWithBody(ctx context.Context, project Project, st
 // Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal (the `SignalResource` operationId).
 func (c *Client) SignalResource(ctx context.Context, project Project, stackName StackName, stackID StackID, resourceName ResourceName, body SignalResourceJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewSignalResourceRequest(c.Server, project, stackName, stackID, resourceName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RollBackStack Undo the last update
+//
+// Returns to the last good template, environment and parameters before it, whether it failed or finished.
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback (the `RollBackStack` operationId).
+func (c *Client) RollBackStack(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRollBackStackRequest(c.Server, project, stackName, stackID)
 	if err != nil {
 		return nil, err
 	}
@@ -3067,6 +3698,53 @@ func NewPutMetricSamplesRequestWithBody(server string, project Project, contentT
 	}
 
 	operationPath := "/v1/" + pathParam0 + "/metric_samples"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewPlanStackRequest calls the generic PlanStack builder with application/json body
+func NewPlanStackRequest(server string, project Project, body PlanStackJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPlanStackRequestWithBody(server, project, "application/json", bodyReader)
+}
+
+// NewPlanStackRequestWithBody constructs an http.Request for the PlanStack method, with any body, and a specified content type
+func NewPlanStackRequestWithBody(server string, project Project, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/plans"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -5168,6 +5846,54 @@ func NewActOnStackRequestWithBody(server string, project Project, stackName Stac
 	return req, nil
 }
 
+// NewGetDriftRequest constructs an http.Request for the GetDrift method
+func NewGetDriftRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/drift"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetEnvironmentRequest constructs an http.Request for the GetEnvironment method
 func NewGetEnvironmentRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
 	var err error
@@ -5568,6 +6294,163 @@ func NewGetFilesRequest(server string, project Project, stackName StackName, sta
 	return req, nil
 }
 
+// NewUnlockStackRequest constructs an http.Request for the UnlockStack method
+func NewUnlockStackRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/lock"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetLockRequest constructs an http.Request for the GetLock method
+func NewGetLockRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/lock"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewLockStackRequest calls the generic LockStack builder with application/json body
+func NewLockStackRequest(server string, project Project, stackName StackName, stackID StackID, body LockStackJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewLockStackRequestWithBody(server, project, stackName, stackID, "application/json", bodyReader)
+}
+
+// NewLockStackRequestWithBody constructs an http.Request for the LockStack method, with any body, and a specified content type
+func NewLockStackRequestWithBody(server string, project Project, stackName StackName, stackID StackID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/lock"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPut, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewListOutputsRequest constructs an http.Request for the ListOutputs method
 func NewListOutputsRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
 	var err error
@@ -5667,6 +6550,316 @@ func NewGetOutputRequest(server string, project Project, stackName StackName, st
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewListPlansRequest constructs an http.Request for the ListPlans method
+func NewListPlansRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/plans"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewPlanUpdateRequest calls the generic PlanUpdate builder with application/json body
+func NewPlanUpdateRequest(server string, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, body PlanUpdateJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPlanUpdateRequestWithBody(server, project, stackName, stackID, params, "application/json", bodyReader)
+}
+
+// NewPlanUpdateRequestWithBody constructs an http.Request for the PlanUpdate method, with any body, and a specified content type
+func NewPlanUpdateRequestWithBody(server string, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/plans"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "patch", params.Patch, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewDeletePlanRequest constructs an http.Request for the DeletePlan method
+func NewDeletePlanRequest(server string, project Project, stackName StackName, stackID StackID, planID string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam3 string
+
+	pathParam3, err = runtime.StyleParamWithOptions("simple", false, "plan_id", planID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/plans/" + pathParam3
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetPlanRequest constructs an http.Request for the GetPlan method
+func NewGetPlanRequest(server string, project Project, stackName StackName, stackID StackID, planID string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam3 string
+
+	pathParam3, err = runtime.StyleParamWithOptions("simple", false, "plan_id", planID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/plans/" + pathParam3
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewApplyPlanRequest calls the generic ApplyPlan builder with application/json body
+func NewApplyPlanRequest(server string, project Project, stackName StackName, stackID StackID, planID string, body ApplyPlanJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewApplyPlanRequestWithBody(server, project, stackName, stackID, planID, "application/json", bodyReader)
+}
+
+// NewApplyPlanRequestWithBody constructs an http.Request for the ApplyPlan method, with any body, and a specified content type
+func NewApplyPlanRequestWithBody(server string, project Project, stackName StackName, stackID StackID, planID string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam3 string
+
+	pathParam3, err = runtime.StyleParamWithOptions("simple", false, "plan_id", planID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/plans/" + pathParam3 + "/apply"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -6492,6 +7685,54 @@ func NewSignalResourceRequestWithBody(server string, project Project, stackName 
 	return req, nil
 }
 
+// NewRollBackStackRequest constructs an http.Request for the RollBackStack method
+func NewRollBackStackRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/rollback"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListSnapshotsRequest constructs an http.Request for the ListSnapshots method
 func NewListSnapshotsRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
 	var err error
@@ -7073,6 +8314,26 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /v1/{project}/metric_samples (the `PutMetricSamples` operationId).
 	PutMetricSamplesWithResponse(ctx context.Context, project Project, body PutMetricSamplesJSONRequestBody, reqEditors ...RequestEditorFn) (*PutMetricSamplesResponse, error)
 
+	// PlanStackWithBodyWithResponse Plan a new stack
+	//
+	// Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+	// CloudFormation endpoint, and a create may take its name.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/plans (the `PlanStack` operationId).
+	PlanStackWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanStackResponse, error)
+
+	// PlanStackWithResponse Plan a new stack
+	//
+	// Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+	// CloudFormation endpoint, and a create may take its name.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/plans (the `PlanStack` operationId).
+	PlanStackWithResponse(ctx context.Context, project Project, body PlanStackJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanStackResponse, error)
+
 	// ListResourceTypesWithResponse List resource types
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -7406,6 +8667,15 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/actions (the `ActOnStack` operationId).
 	ActOnStackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, body ActOnStackJSONRequestBody, reqEditors ...RequestEditorFn) (*ActOnStackResponse, error)
 
+	// GetDriftWithResponse Compare each resource with the cloud
+	//
+	// Covers nested stacks, and changes nothing. An update with `converge` repairs what it finds.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/drift (the `GetDrift` operationId).
+	GetDriftWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*GetDriftResponse, error)
+
 	// GetEnvironmentWithResponse Show a stack's environment
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -7447,6 +8717,38 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/files (the `GetFiles` operationId).
 	GetFilesWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*GetFilesResponse, error)
 
+	// UnlockStackWithResponse Remove a stack's lock
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `UnlockStack` operationId).
+	UnlockStackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*UnlockStackResponse, error)
+
+	// GetLockWithResponse Show the lock that covers a stack
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `GetLock` operationId).
+	GetLockWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*GetLockResponse, error)
+
+	// LockStackWithBodyWithResponse Lock a root stack, with all that is nested in it
+	//
+	// What the lock forbids gets 409 `StackLocked`, with the reason.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `LockStack` operationId).
+	LockStackWithBodyWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*LockStackResponse, error)
+
+	// LockStackWithResponse Lock a root stack, with all that is nested in it
+	//
+	// What the lock forbids gets 409 `StackLocked`, with the reason.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `LockStack` operationId).
+	LockStackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, body LockStackJSONRequestBody, reqEditors ...RequestEditorFn) (*LockStackResponse, error)
+
 	// ListOutputsWithResponse List a stack's outputs
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -7460,6 +8762,65 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs/{output_key} (the `GetOutput` operationId).
 	GetOutputWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, outputKey string, reqEditors ...RequestEditorFn) (*GetOutputResponse, error)
+
+	// ListPlansWithResponse List a stack's plans, oldest first
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `ListPlans` operationId).
+	ListPlansWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*ListPlansResponse, error)
+
+	// PlanUpdateWithBodyWithResponse Plan an update
+	//
+	// Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `PlanUpdate` operationId).
+	PlanUpdateWithBodyWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanUpdateResponse, error)
+
+	// PlanUpdateWithResponse Plan an update
+	//
+	// Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `PlanUpdate` operationId).
+	PlanUpdateWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, body PlanUpdateJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanUpdateResponse, error)
+
+	// DeletePlanWithResponse Discard a plan
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id} (the `DeletePlan` operationId).
+	DeletePlanWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, reqEditors ...RequestEditorFn) (*DeletePlanResponse, error)
+
+	// GetPlanWithResponse Show a plan
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id} (the `GetPlan` operationId).
+	GetPlanWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, reqEditors ...RequestEditorFn) (*GetPlanResponse, error)
+
+	// ApplyPlanWithBodyWithResponse Run a plan
+	//
+	// Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+	// the plan may lose data and the body does not allow that.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply (the `ApplyPlan` operationId).
+	ApplyPlanWithBodyWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ApplyPlanResponse, error)
+
+	// ApplyPlanWithResponse Run a plan
+	//
+	// Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+	// the plan may lose data and the body does not allow that.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply (the `ApplyPlan` operationId).
+	ApplyPlanWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, body ApplyPlanJSONRequestBody, reqEditors ...RequestEditorFn) (*ApplyPlanResponse, error)
 
 	// PreviewPatchWithBodyWithResponse Show what a patch would change
 	//
@@ -7567,6 +8928,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal (the `SignalResource` operationId).
 	SignalResourceWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, resourceName ResourceName, body SignalResourceJSONRequestBody, reqEditors ...RequestEditorFn) (*SignalResourceResponse, error)
+
+	// RollBackStackWithResponse Undo the last update
+	//
+	// Returns to the last good template, environment and parameters before it, whether it failed or finished.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback (the `RollBackStack` operationId).
+	RollBackStackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*RollBackStackResponse, error)
 
 	// ListSnapshotsWithResponse List a stack's snapshots
 	//
@@ -7781,6 +9151,39 @@ func (r PutMetricSamplesResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r PutMetricSamplesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PlanStackResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *PlanReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r PlanStackResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PlanStackResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PlanStackResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -9065,6 +10468,39 @@ func (r ActOnStackResponse) ContentType() string {
 	return ""
 }
 
+type GetDriftResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *DriftReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r GetDriftResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetDriftResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetDriftResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetEnvironmentResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -9242,6 +10678,103 @@ func (r GetFilesResponse) ContentType() string {
 	return ""
 }
 
+type UnlockStackResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r UnlockStackResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r UnlockStackResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r UnlockStackResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetLockResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *LockReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r GetLockResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetLockResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetLockResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type LockStackResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *LockReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r LockStackResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r LockStackResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r LockStackResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListOutputsResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -9306,6 +10839,169 @@ func (r GetOutputResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetOutputResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListPlansResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Plans []Plan `json:"plans"`
+	}
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r ListPlansResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListPlansResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListPlansResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PlanUpdateResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *PlanReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r PlanUpdateResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PlanUpdateResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PlanUpdateResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DeletePlanResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r DeletePlanResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DeletePlanResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DeletePlanResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetPlanResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *PlanReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r GetPlanResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetPlanResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetPlanResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ApplyPlanResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r ApplyPlanResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ApplyPlanResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ApplyPlanResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -9626,6 +11322,37 @@ func (r SignalResourceResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r SignalResourceResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type RollBackStackResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r RollBackStackResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RollBackStackResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RollBackStackResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -10000,6 +11727,38 @@ func (c *ClientWithResponses) PutMetricSamplesWithResponse(ctx context.Context, 
 		return nil, err
 	}
 	return ParsePutMetricSamplesResponse(rsp)
+}
+
+// PlanStackWithBodyWithResponse Plan a new stack
+//
+// Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+// CloudFormation endpoint, and a create may take its name.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/plans (the `PlanStack` operationId).
+func (c *ClientWithResponses) PlanStackWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanStackResponse, error) {
+	rsp, err := c.PlanStackWithBody(ctx, project, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanStackResponse(rsp)
+}
+
+// PlanStackWithResponse Plan a new stack
+//
+// Takes the body of a create. Until the plan is applied, the stack shows only on the plan routes and on the
+// CloudFormation endpoint, and a create may take its name.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/plans (the `PlanStack` operationId).
+func (c *ClientWithResponses) PlanStackWithResponse(ctx context.Context, project Project, body PlanStackJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanStackResponse, error) {
+	rsp, err := c.PlanStack(ctx, project, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanStackResponse(rsp)
 }
 
 // ListResourceTypesWithResponse List resource types
@@ -10599,6 +12358,21 @@ func (c *ClientWithResponses) ActOnStackWithResponse(ctx context.Context, projec
 	return ParseActOnStackResponse(rsp)
 }
 
+// GetDriftWithResponse Compare each resource with the cloud
+//
+// Covers nested stacks, and changes nothing. An update with `converge` repairs what it finds.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/drift (the `GetDrift` operationId).
+func (c *ClientWithResponses) GetDriftWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*GetDriftResponse, error) {
+	rsp, err := c.GetDrift(ctx, project, stackName, stackID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetDriftResponse(rsp)
+}
+
 // GetEnvironmentWithResponse Show a stack's environment
 //
 // Returns a wrapper object for the known response body format(s).
@@ -10670,6 +12444,62 @@ func (c *ClientWithResponses) GetFilesWithResponse(ctx context.Context, project 
 	return ParseGetFilesResponse(rsp)
 }
 
+// UnlockStackWithResponse Remove a stack's lock
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `UnlockStack` operationId).
+func (c *ClientWithResponses) UnlockStackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*UnlockStackResponse, error) {
+	rsp, err := c.UnlockStack(ctx, project, stackName, stackID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseUnlockStackResponse(rsp)
+}
+
+// GetLockWithResponse Show the lock that covers a stack
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `GetLock` operationId).
+func (c *ClientWithResponses) GetLockWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*GetLockResponse, error) {
+	rsp, err := c.GetLock(ctx, project, stackName, stackID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetLockResponse(rsp)
+}
+
+// LockStackWithBodyWithResponse Lock a root stack, with all that is nested in it
+//
+// What the lock forbids gets 409 `StackLocked`, with the reason.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `LockStack` operationId).
+func (c *ClientWithResponses) LockStackWithBodyWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*LockStackResponse, error) {
+	rsp, err := c.LockStackWithBody(ctx, project, stackName, stackID, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseLockStackResponse(rsp)
+}
+
+// LockStackWithResponse Lock a root stack, with all that is nested in it
+//
+// What the lock forbids gets 409 `StackLocked`, with the reason.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock (the `LockStack` operationId).
+func (c *ClientWithResponses) LockStackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, body LockStackJSONRequestBody, reqEditors ...RequestEditorFn) (*LockStackResponse, error) {
+	rsp, err := c.LockStack(ctx, project, stackName, stackID, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseLockStackResponse(rsp)
+}
+
 // ListOutputsWithResponse List a stack's outputs
 //
 // Returns a wrapper object for the known response body format(s).
@@ -10694,6 +12524,107 @@ func (c *ClientWithResponses) GetOutputWithResponse(ctx context.Context, project
 		return nil, err
 	}
 	return ParseGetOutputResponse(rsp)
+}
+
+// ListPlansWithResponse List a stack's plans, oldest first
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `ListPlans` operationId).
+func (c *ClientWithResponses) ListPlansWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*ListPlansResponse, error) {
+	rsp, err := c.ListPlans(ctx, project, stackName, stackID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListPlansResponse(rsp)
+}
+
+// PlanUpdateWithBodyWithResponse Plan an update
+//
+// Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `PlanUpdate` operationId).
+func (c *ClientWithResponses) PlanUpdateWithBodyWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanUpdateResponse, error) {
+	rsp, err := c.PlanUpdateWithBody(ctx, project, stackName, stackID, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanUpdateResponse(rsp)
+}
+
+// PlanUpdateWithResponse Plan an update
+//
+// Takes the body of an update. Nothing is changed, in the stack or in the cloud.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans (the `PlanUpdate` operationId).
+func (c *ClientWithResponses) PlanUpdateWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, params *PlanUpdateParams, body PlanUpdateJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanUpdateResponse, error) {
+	rsp, err := c.PlanUpdate(ctx, project, stackName, stackID, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanUpdateResponse(rsp)
+}
+
+// DeletePlanWithResponse Discard a plan
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id} (the `DeletePlan` operationId).
+func (c *ClientWithResponses) DeletePlanWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, reqEditors ...RequestEditorFn) (*DeletePlanResponse, error) {
+	rsp, err := c.DeletePlan(ctx, project, stackName, stackID, planID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDeletePlanResponse(rsp)
+}
+
+// GetPlanWithResponse Show a plan
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id} (the `GetPlan` operationId).
+func (c *ClientWithResponses) GetPlanWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, reqEditors ...RequestEditorFn) (*GetPlanResponse, error) {
+	rsp, err := c.GetPlan(ctx, project, stackName, stackID, planID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetPlanResponse(rsp)
+}
+
+// ApplyPlanWithBodyWithResponse Run a plan
+//
+// Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+// the plan may lose data and the body does not allow that.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply (the `ApplyPlan` operationId).
+func (c *ClientWithResponses) ApplyPlanWithBodyWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ApplyPlanResponse, error) {
+	rsp, err := c.ApplyPlanWithBody(ctx, project, stackName, stackID, planID, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseApplyPlanResponse(rsp)
+}
+
+// ApplyPlanWithResponse Run a plan
+//
+// Answers 409 `PlanOutdated` if the stack has changed since the plan was made, and 409 `DataLossNotAllowed` if
+// the plan may lose data and the body does not allow that.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply (the `ApplyPlan` operationId).
+func (c *ClientWithResponses) ApplyPlanWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, planID string, body ApplyPlanJSONRequestBody, reqEditors ...RequestEditorFn) (*ApplyPlanResponse, error) {
+	rsp, err := c.ApplyPlan(ctx, project, stackName, stackID, planID, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseApplyPlanResponse(rsp)
 }
 
 // PreviewPatchWithBodyWithResponse Show what a patch would change
@@ -10879,6 +12810,21 @@ func (c *ClientWithResponses) SignalResourceWithResponse(ctx context.Context, pr
 		return nil, err
 	}
 	return ParseSignalResourceResponse(rsp)
+}
+
+// RollBackStackWithResponse Undo the last update
+//
+// Returns to the last good template, environment and parameters before it, whether it failed or finished.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback (the `RollBackStack` operationId).
+func (c *ClientWithResponses) RollBackStackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*RollBackStackResponse, error) {
+	rsp, err := c.RollBackStack(ctx, project, stackName, stackID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRollBackStackResponse(rsp)
 }
 
 // ListSnapshotsWithResponse List a stack's snapshots
@@ -11150,6 +13096,39 @@ func ParsePutMetricSamplesResponse(rsp *http.Response) (*PutMetricSamplesRespons
 	switch {
 	case rsp.StatusCode == 204:
 		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePlanStackResponse parses an HTTP response from a PlanStackWithResponse call
+func ParsePlanStackResponse(rsp *http.Response) (*PlanStackResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PlanStackResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest PlanReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Error
@@ -12497,6 +14476,39 @@ func ParseActOnStackResponse(rsp *http.Response) (*ActOnStackResponse, error) {
 	return response, nil
 }
 
+// ParseGetDriftResponse parses an HTTP response from a GetDriftWithResponse call
+func ParseGetDriftResponse(rsp *http.Response) (*GetDriftResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetDriftResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest DriftReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseGetEnvironmentResponse parses an HTTP response from a GetEnvironmentWithResponse call
 func ParseGetEnvironmentResponse(rsp *http.Response) (*GetEnvironmentResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -12684,6 +14696,101 @@ func ParseGetFilesResponse(rsp *http.Response) (*GetFilesResponse, error) {
 	return response, nil
 }
 
+// ParseUnlockStackResponse parses an HTTP response from a UnlockStackWithResponse call
+func ParseUnlockStackResponse(rsp *http.Response) (*UnlockStackResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &UnlockStackResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetLockResponse parses an HTTP response from a GetLockWithResponse call
+func ParseGetLockResponse(rsp *http.Response) (*GetLockResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetLockResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest LockReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseLockStackResponse parses an HTTP response from a LockStackWithResponse call
+func ParseLockStackResponse(rsp *http.Response) (*LockStackResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &LockStackResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest LockReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListOutputsResponse parses an HTTP response from a ListOutputsWithResponse call
 func ParseListOutputsResponse(rsp *http.Response) (*ListOutputsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -12741,6 +14848,165 @@ func ParseGetOutputResponse(rsp *http.Response) (*GetOutputResponse, error) {
 			return nil, err
 		}
 		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListPlansResponse parses an HTTP response from a ListPlansWithResponse call
+func ParseListPlansResponse(rsp *http.Response) (*ListPlansResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListPlansResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Plans []Plan `json:"plans"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePlanUpdateResponse parses an HTTP response from a PlanUpdateWithResponse call
+func ParsePlanUpdateResponse(rsp *http.Response) (*PlanUpdateResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PlanUpdateResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest PlanReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDeletePlanResponse parses an HTTP response from a DeletePlanWithResponse call
+func ParseDeletePlanResponse(rsp *http.Response) (*DeletePlanResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DeletePlanResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetPlanResponse parses an HTTP response from a GetPlanWithResponse call
+func ParseGetPlanResponse(rsp *http.Response) (*GetPlanResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetPlanResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest PlanReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseApplyPlanResponse parses an HTTP response from a ApplyPlanWithResponse call
+func ParseApplyPlanResponse(rsp *http.Response) (*ApplyPlanResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ApplyPlanResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 202:
+		break // No content-type
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Error
@@ -13086,6 +15352,35 @@ func ParseSignalResourceResponse(rsp *http.Response) (*SignalResourceResponse, e
 	return response, nil
 }
 
+// ParseRollBackStackResponse parses an HTTP response from a RollBackStackWithResponse call
+func ParseRollBackStackResponse(rsp *http.Response) (*RollBackStackResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RollBackStackResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 202:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListSnapshotsResponse parses an HTTP response from a ListSnapshotsWithResponse call
 func ParseListSnapshotsResponse(rsp *http.Response) (*ListSnapshotsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -13397,6 +15692,9 @@ type ServerInterface interface {
 	// PutMetricSamples Send samples of metrics
 	// (POST /v1/{project}/metric_samples)
 	PutMetricSamples(w http.ResponseWriter, r *http.Request, project Project)
+	// PlanStack Plan a new stack
+	// (POST /v1/{project}/plans)
+	PlanStack(w http.ResponseWriter, r *http.Request, project Project)
 	// ListResourceTypes List resource types
 	// (GET /v1/{project}/resource_types)
 	ListResourceTypes(w http.ResponseWriter, r *http.Request, project Project, params ListResourceTypesParams)
@@ -13505,6 +15803,9 @@ type ServerInterface interface {
 	// ActOnStack Suspend, resume or check a stack, or cancel its operation
 	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/actions)
 	ActOnStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
+	// GetDrift Compare each resource with the cloud
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/drift)
+	GetDrift(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
 	// GetEnvironment Show a stack's environment
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/environment)
 	GetEnvironment(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
@@ -13520,12 +15821,36 @@ type ServerInterface interface {
 	// GetFiles Show a stack's files
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/files)
 	GetFiles(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
+	// UnlockStack Remove a stack's lock
+	// (DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+	UnlockStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
+	// GetLock Show the lock that covers a stack
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+	GetLock(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
+	// LockStack Lock a root stack, with all that is nested in it
+	// (PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+	LockStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
 	// ListOutputs List a stack's outputs
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs)
 	ListOutputs(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
 	// GetOutput Show one output
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs/{output_key})
 	GetOutput(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, outputKey string)
+	// ListPlans List a stack's plans, oldest first
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans)
+	ListPlans(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
+	// PlanUpdate Plan an update
+	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans)
+	PlanUpdate(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, params PlanUpdateParams)
+	// DeletePlan Discard a plan
+	// (DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id})
+	DeletePlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string)
+	// GetPlan Show a plan
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id})
+	GetPlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string)
+	// ApplyPlan Run a plan
+	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply)
+	ApplyPlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string)
 	// PreviewPatch Show what a patch would change
 	// (PATCH /v1/{project}/stacks/{stack_name}/{stack_id}/preview)
 	PreviewPatch(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, params PreviewPatchParams)
@@ -13553,6 +15878,9 @@ type ServerInterface interface {
 	// SignalResource Signal a resource
 	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal)
 	SignalResource(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, resourceName ResourceName)
+	// RollBackStack Undo the last update
+	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback)
+	RollBackStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
 	// ListSnapshots List a stack's snapshots
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/snapshots)
 	ListSnapshots(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
@@ -13606,6 +15934,12 @@ func (_ Unimplemented) GetBuildInfo(w http.ResponseWriter, r *http.Request, proj
 // PutMetricSamples Send samples of metrics
 // (POST /v1/{project}/metric_samples)
 func (_ Unimplemented) PutMetricSamples(w http.ResponseWriter, r *http.Request, project Project) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PlanStack Plan a new stack
+// (POST /v1/{project}/plans)
+func (_ Unimplemented) PlanStack(w http.ResponseWriter, r *http.Request, project Project) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -13825,6 +16159,12 @@ func (_ Unimplemented) ActOnStack(w http.ResponseWriter, r *http.Request, projec
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// GetDrift Compare each resource with the cloud
+// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/drift)
+func (_ Unimplemented) GetDrift(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // GetEnvironment Show a stack's environment
 // (GET /v1/{project}/stacks/{stack_name}/{stack_id}/environment)
 func (_ Unimplemented) GetEnvironment(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
@@ -13855,6 +16195,24 @@ func (_ Unimplemented) GetFiles(w http.ResponseWriter, r *http.Request, project 
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// UnlockStack Remove a stack's lock
+// (DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+func (_ Unimplemented) UnlockStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetLock Show the lock that covers a stack
+// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+func (_ Unimplemented) GetLock(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// LockStack Lock a root stack, with all that is nested in it
+// (PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+func (_ Unimplemented) LockStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ListOutputs List a stack's outputs
 // (GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs)
 func (_ Unimplemented) ListOutputs(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
@@ -13864,6 +16222,36 @@ func (_ Unimplemented) ListOutputs(w http.ResponseWriter, r *http.Request, proje
 // GetOutput Show one output
 // (GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs/{output_key})
 func (_ Unimplemented) GetOutput(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, outputKey string) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListPlans List a stack's plans, oldest first
+// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans)
+func (_ Unimplemented) ListPlans(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PlanUpdate Plan an update
+// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans)
+func (_ Unimplemented) PlanUpdate(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, params PlanUpdateParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DeletePlan Discard a plan
+// (DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id})
+func (_ Unimplemented) DeletePlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetPlan Show a plan
+// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id})
+func (_ Unimplemented) GetPlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ApplyPlan Run a plan
+// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply)
+func (_ Unimplemented) ApplyPlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -13918,6 +16306,12 @@ func (_ Unimplemented) GetResourceMetadata(w http.ResponseWriter, r *http.Reques
 // SignalResource Signal a resource
 // (POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal)
 func (_ Unimplemented) SignalResource(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, resourceName ResourceName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RollBackStack Undo the last update
+// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback)
+func (_ Unimplemented) RollBackStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -14067,6 +16461,32 @@ func (siw *ServerInterfaceWrapper) PutMetricSamples(w http.ResponseWriter, r *ht
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.PutMetricSamples(w, r, project)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PlanStack operation middleware
+func (siw *ServerInterfaceWrapper) PlanStack(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PlanStack(w, r, project)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -15875,6 +18295,50 @@ func (siw *ServerInterfaceWrapper) ActOnStack(w http.ResponseWriter, r *http.Req
 	handler.ServeHTTP(w, r)
 }
 
+// GetDrift operation middleware
+func (siw *ServerInterfaceWrapper) GetDrift(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetDrift(w, r, project, stackName, stackID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // GetEnvironment operation middleware
 func (siw *ServerInterfaceWrapper) GetEnvironment(w http.ResponseWriter, r *http.Request) {
 
@@ -16273,6 +18737,138 @@ func (siw *ServerInterfaceWrapper) GetFiles(w http.ResponseWriter, r *http.Reque
 	handler.ServeHTTP(w, r)
 }
 
+// UnlockStack operation middleware
+func (siw *ServerInterfaceWrapper) UnlockStack(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.UnlockStack(w, r, project, stackName, stackID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetLock operation middleware
+func (siw *ServerInterfaceWrapper) GetLock(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetLock(w, r, project, stackName, stackID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// LockStack operation middleware
+func (siw *ServerInterfaceWrapper) LockStack(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.LockStack(w, r, project, stackName, stackID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListOutputs operation middleware
 func (siw *ServerInterfaceWrapper) ListOutputs(w http.ResponseWriter, r *http.Request) {
 
@@ -16361,6 +18957,269 @@ func (siw *ServerInterfaceWrapper) GetOutput(w http.ResponseWriter, r *http.Requ
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetOutput(w, r, project, stackName, stackID, outputKey)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListPlans operation middleware
+func (siw *ServerInterfaceWrapper) ListPlans(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListPlans(w, r, project, stackName, stackID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PlanUpdate operation middleware
+func (siw *ServerInterfaceWrapper) PlanUpdate(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PlanUpdateParams
+
+	// ------------- Optional query parameter "patch" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "patch", r.URL.Query(), &params.Patch, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "patch"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "patch", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PlanUpdate(w, r, project, stackName, stackID, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DeletePlan operation middleware
+func (siw *ServerInterfaceWrapper) DeletePlan(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "plan_id" -------------
+	var planID string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "plan_id", chi.URLParam(r, "plan_id"), &planID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "plan_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DeletePlan(w, r, project, stackName, stackID, planID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetPlan operation middleware
+func (siw *ServerInterfaceWrapper) GetPlan(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "plan_id" -------------
+	var planID string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "plan_id", chi.URLParam(r, "plan_id"), &planID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "plan_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetPlan(w, r, project, stackName, stackID, planID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ApplyPlan operation middleware
+func (siw *ServerInterfaceWrapper) ApplyPlan(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "plan_id" -------------
+	var planID string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "plan_id", chi.URLParam(r, "plan_id"), &planID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "plan_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ApplyPlan(w, r, project, stackName, stackID, planID)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -17112,6 +19971,50 @@ func (siw *ServerInterfaceWrapper) SignalResource(w http.ResponseWriter, r *http
 	handler.ServeHTTP(w, r)
 }
 
+// RollBackStack operation middleware
+func (siw *ServerInterfaceWrapper) RollBackStack(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RollBackStack(w, r, project, stackName, stackID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListSnapshots operation middleware
 func (siw *ServerInterfaceWrapper) ListSnapshots(w http.ResponseWriter, r *http.Request) {
 
@@ -17749,6 +20652,39 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Delete(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/abandon", wrapper.AbandonStack)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/{project}/plans", wrapper.PlanStack)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/plans", wrapper.ListPlans)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/plans", wrapper.PlanUpdate)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}", wrapper.DeletePlan)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}", wrapper.GetPlan)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply", wrapper.ApplyPlan)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/drift", wrapper.GetDrift)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/rollback", wrapper.RollBackStack)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/lock", wrapper.UnlockStack)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/lock", wrapper.GetLock)
+	})
+	r.Group(func(r chi.Router) {
+		r.Put(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/lock", wrapper.LockStack)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/snapshots", wrapper.ListSnapshots)
 	})
 	r.Group(func(r chi.Router) {
@@ -18005,6 +20941,46 @@ type PutMetricSamplesdefaultJSONResponse struct {
 }
 
 func (response PutMetricSamplesdefaultJSONResponse) VisitPutMetricSamplesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanStackRequestObject struct {
+	Project Project `json:"project"`
+	Body    *PlanStackJSONRequestBody
+}
+
+type PlanStackResponseObject interface {
+	VisitPlanStackResponse(w http.ResponseWriter) error
+}
+
+type PlanStack201JSONResponse PlanReply
+
+func (response PlanStack201JSONResponse) VisitPlanStackResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(201)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanStackdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response PlanStackdefaultJSONResponse) VisitPlanStackResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -19504,6 +22480,47 @@ func (response ActOnStackdefaultJSONResponse) VisitActOnStackResponse(w http.Res
 	return err
 }
 
+type GetDriftRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+}
+
+type GetDriftResponseObject interface {
+	VisitGetDriftResponse(w http.ResponseWriter) error
+}
+
+type GetDrift200JSONResponse DriftReply
+
+func (response GetDrift200JSONResponse) VisitGetDriftResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetDriftdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response GetDriftdefaultJSONResponse) VisitGetDriftResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type GetEnvironmentRequestObject struct {
 	Project   Project   `json:"project"`
 	StackName StackName `json:"stack_name"`
@@ -19782,6 +22799,124 @@ func (response GetFilesdefaultJSONResponse) VisitGetFilesResponse(w http.Respons
 	return err
 }
 
+type UnlockStackRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+}
+
+type UnlockStackResponseObject interface {
+	VisitUnlockStackResponse(w http.ResponseWriter) error
+}
+
+type UnlockStack204Response struct {
+}
+
+func (response UnlockStack204Response) VisitUnlockStackResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type UnlockStackdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response UnlockStackdefaultJSONResponse) VisitUnlockStackResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetLockRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+}
+
+type GetLockResponseObject interface {
+	VisitGetLockResponse(w http.ResponseWriter) error
+}
+
+type GetLock200JSONResponse LockReply
+
+func (response GetLock200JSONResponse) VisitGetLockResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetLockdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response GetLockdefaultJSONResponse) VisitGetLockResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type LockStackRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+	Body      *LockStackJSONRequestBody
+}
+
+type LockStackResponseObject interface {
+	VisitLockStackResponse(w http.ResponseWriter) error
+}
+
+type LockStack200JSONResponse LockReply
+
+func (response LockStack200JSONResponse) VisitLockStackResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type LockStackdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response LockStackdefaultJSONResponse) VisitLockStackResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListOutputsRequestObject struct {
 	Project   Project   `json:"project"`
 	StackName StackName `json:"stack_name"`
@@ -19858,6 +22993,207 @@ type GetOutputdefaultJSONResponse struct {
 }
 
 func (response GetOutputdefaultJSONResponse) VisitGetOutputResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListPlansRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+}
+
+type ListPlansResponseObject interface {
+	VisitListPlansResponse(w http.ResponseWriter) error
+}
+
+type ListPlans200JSONResponse struct {
+	Plans []Plan `json:"plans"`
+}
+
+func (response ListPlans200JSONResponse) VisitListPlansResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListPlansdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response ListPlansdefaultJSONResponse) VisitListPlansResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanUpdateRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+	Params    PlanUpdateParams
+	Body      *PlanUpdateJSONRequestBody
+}
+
+type PlanUpdateResponseObject interface {
+	VisitPlanUpdateResponse(w http.ResponseWriter) error
+}
+
+type PlanUpdate201JSONResponse PlanReply
+
+func (response PlanUpdate201JSONResponse) VisitPlanUpdateResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(201)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanUpdatedefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response PlanUpdatedefaultJSONResponse) VisitPlanUpdateResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DeletePlanRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+	PlanID    string    `json:"plan_id"`
+}
+
+type DeletePlanResponseObject interface {
+	VisitDeletePlanResponse(w http.ResponseWriter) error
+}
+
+type DeletePlan204Response struct {
+}
+
+func (response DeletePlan204Response) VisitDeletePlanResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type DeletePlandefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response DeletePlandefaultJSONResponse) VisitDeletePlanResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetPlanRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+	PlanID    string    `json:"plan_id"`
+}
+
+type GetPlanResponseObject interface {
+	VisitGetPlanResponse(w http.ResponseWriter) error
+}
+
+type GetPlan200JSONResponse PlanReply
+
+func (response GetPlan200JSONResponse) VisitGetPlanResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetPlandefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response GetPlandefaultJSONResponse) VisitGetPlanResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ApplyPlanRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+	PlanID    string    `json:"plan_id"`
+	Body      *ApplyPlanJSONRequestBody
+}
+
+type ApplyPlanResponseObject interface {
+	VisitApplyPlanResponse(w http.ResponseWriter) error
+}
+
+type ApplyPlan202Response struct {
+}
+
+func (response ApplyPlan202Response) VisitApplyPlanResponse(w http.ResponseWriter) error {
+	w.WriteHeader(202)
+	return nil
+}
+
+type ApplyPlandefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response ApplyPlandefaultJSONResponse) VisitApplyPlanResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -20297,6 +23633,41 @@ func (response SignalResourcedefaultJSONResponse) VisitSignalResourceResponse(w 
 	return err
 }
 
+type RollBackStackRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+}
+
+type RollBackStackResponseObject interface {
+	VisitRollBackStackResponse(w http.ResponseWriter) error
+}
+
+type RollBackStack202Response struct {
+}
+
+func (response RollBackStack202Response) VisitRollBackStackResponse(w http.ResponseWriter) error {
+	w.WriteHeader(202)
+	return nil
+}
+
+type RollBackStackdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response RollBackStackdefaultJSONResponse) VisitRollBackStackResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListSnapshotsRequestObject struct {
 	Project   Project   `json:"project"`
 	StackName StackName `json:"stack_name"`
@@ -20678,6 +24049,9 @@ type StrictServerInterface interface {
 	// PutMetricSamples Send samples of metrics
 	// (POST /v1/{project}/metric_samples)
 	PutMetricSamples(ctx context.Context, request PutMetricSamplesRequestObject) (PutMetricSamplesResponseObject, error)
+	// PlanStack Plan a new stack
+	// (POST /v1/{project}/plans)
+	PlanStack(ctx context.Context, request PlanStackRequestObject) (PlanStackResponseObject, error)
 	// ListResourceTypes List resource types
 	// (GET /v1/{project}/resource_types)
 	ListResourceTypes(ctx context.Context, request ListResourceTypesRequestObject) (ListResourceTypesResponseObject, error)
@@ -20786,6 +24160,9 @@ type StrictServerInterface interface {
 	// ActOnStack Suspend, resume or check a stack, or cancel its operation
 	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/actions)
 	ActOnStack(ctx context.Context, request ActOnStackRequestObject) (ActOnStackResponseObject, error)
+	// GetDrift Compare each resource with the cloud
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/drift)
+	GetDrift(ctx context.Context, request GetDriftRequestObject) (GetDriftResponseObject, error)
 	// GetEnvironment Show a stack's environment
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/environment)
 	GetEnvironment(ctx context.Context, request GetEnvironmentRequestObject) (GetEnvironmentResponseObject, error)
@@ -20801,12 +24178,36 @@ type StrictServerInterface interface {
 	// GetFiles Show a stack's files
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/files)
 	GetFiles(ctx context.Context, request GetFilesRequestObject) (GetFilesResponseObject, error)
+	// UnlockStack Remove a stack's lock
+	// (DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+	UnlockStack(ctx context.Context, request UnlockStackRequestObject) (UnlockStackResponseObject, error)
+	// GetLock Show the lock that covers a stack
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+	GetLock(ctx context.Context, request GetLockRequestObject) (GetLockResponseObject, error)
+	// LockStack Lock a root stack, with all that is nested in it
+	// (PUT /v1/{project}/stacks/{stack_name}/{stack_id}/lock)
+	LockStack(ctx context.Context, request LockStackRequestObject) (LockStackResponseObject, error)
 	// ListOutputs List a stack's outputs
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs)
 	ListOutputs(ctx context.Context, request ListOutputsRequestObject) (ListOutputsResponseObject, error)
 	// GetOutput Show one output
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/outputs/{output_key})
 	GetOutput(ctx context.Context, request GetOutputRequestObject) (GetOutputResponseObject, error)
+	// ListPlans List a stack's plans, oldest first
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans)
+	ListPlans(ctx context.Context, request ListPlansRequestObject) (ListPlansResponseObject, error)
+	// PlanUpdate Plan an update
+	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans)
+	PlanUpdate(ctx context.Context, request PlanUpdateRequestObject) (PlanUpdateResponseObject, error)
+	// DeletePlan Discard a plan
+	// (DELETE /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id})
+	DeletePlan(ctx context.Context, request DeletePlanRequestObject) (DeletePlanResponseObject, error)
+	// GetPlan Show a plan
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id})
+	GetPlan(ctx context.Context, request GetPlanRequestObject) (GetPlanResponseObject, error)
+	// ApplyPlan Run a plan
+	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/plans/{plan_id}/apply)
+	ApplyPlan(ctx context.Context, request ApplyPlanRequestObject) (ApplyPlanResponseObject, error)
 	// PreviewPatch Show what a patch would change
 	// (PATCH /v1/{project}/stacks/{stack_name}/{stack_id}/preview)
 	PreviewPatch(ctx context.Context, request PreviewPatchRequestObject) (PreviewPatchResponseObject, error)
@@ -20834,6 +24235,9 @@ type StrictServerInterface interface {
 	// SignalResource Signal a resource
 	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal)
 	SignalResource(ctx context.Context, request SignalResourceRequestObject) (SignalResourceResponseObject, error)
+	// RollBackStack Undo the last update
+	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback)
+	RollBackStack(ctx context.Context, request RollBackStackRequestObject) (RollBackStackResponseObject, error)
 	// ListSnapshots List a stack's snapshots
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/snapshots)
 	ListSnapshots(ctx context.Context, request ListSnapshotsRequestObject) (ListSnapshotsResponseObject, error)
@@ -21007,6 +24411,39 @@ func (sh *strictHandler) PutMetricSamples(w http.ResponseWriter, r *http.Request
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(PutMetricSamplesResponseObject); ok {
 		if err := validResponse.VisitPutMetricSamplesResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PlanStack operation middleware
+func (sh *strictHandler) PlanStack(w http.ResponseWriter, r *http.Request, project Project) {
+	var request PlanStackRequestObject
+
+	request.Project = project
+
+	var body PlanStackJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PlanStack(ctx, request.(PlanStackRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PlanStack")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PlanStackResponseObject); ok {
+		if err := validResponse.VisitPlanStackResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -22048,6 +25485,34 @@ func (sh *strictHandler) ActOnStack(w http.ResponseWriter, r *http.Request, proj
 	}
 }
 
+// GetDrift operation middleware
+func (sh *strictHandler) GetDrift(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	var request GetDriftRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetDrift(ctx, request.(GetDriftRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetDrift")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetDriftResponseObject); ok {
+		if err := validResponse.VisitGetDriftResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // GetEnvironment operation middleware
 func (sh *strictHandler) GetEnvironment(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
 	var request GetEnvironmentRequestObject
@@ -22190,6 +25655,100 @@ func (sh *strictHandler) GetFiles(w http.ResponseWriter, r *http.Request, projec
 	}
 }
 
+// UnlockStack operation middleware
+func (sh *strictHandler) UnlockStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	var request UnlockStackRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.UnlockStack(ctx, request.(UnlockStackRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "UnlockStack")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(UnlockStackResponseObject); ok {
+		if err := validResponse.VisitUnlockStackResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetLock operation middleware
+func (sh *strictHandler) GetLock(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	var request GetLockRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetLock(ctx, request.(GetLockRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetLock")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetLockResponseObject); ok {
+		if err := validResponse.VisitGetLockResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// LockStack operation middleware
+func (sh *strictHandler) LockStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	var request LockStackRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+
+	var body LockStackJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.LockStack(ctx, request.(LockStackRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "LockStack")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(LockStackResponseObject); ok {
+		if err := validResponse.VisitLockStackResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // ListOutputs operation middleware
 func (sh *strictHandler) ListOutputs(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
 	var request ListOutputsRequestObject
@@ -22240,6 +25799,167 @@ func (sh *strictHandler) GetOutput(w http.ResponseWriter, r *http.Request, proje
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetOutputResponseObject); ok {
 		if err := validResponse.VisitGetOutputResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListPlans operation middleware
+func (sh *strictHandler) ListPlans(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	var request ListPlansRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListPlans(ctx, request.(ListPlansRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListPlans")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListPlansResponseObject); ok {
+		if err := validResponse.VisitListPlansResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PlanUpdate operation middleware
+func (sh *strictHandler) PlanUpdate(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, params PlanUpdateParams) {
+	var request PlanUpdateRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+	request.Params = params
+
+	var body PlanUpdateJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PlanUpdate(ctx, request.(PlanUpdateRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PlanUpdate")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PlanUpdateResponseObject); ok {
+		if err := validResponse.VisitPlanUpdateResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DeletePlan operation middleware
+func (sh *strictHandler) DeletePlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string) {
+	var request DeletePlanRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+	request.PlanID = planID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DeletePlan(ctx, request.(DeletePlanRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DeletePlan")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DeletePlanResponseObject); ok {
+		if err := validResponse.VisitDeletePlanResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetPlan operation middleware
+func (sh *strictHandler) GetPlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string) {
+	var request GetPlanRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+	request.PlanID = planID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetPlan(ctx, request.(GetPlanRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetPlan")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetPlanResponseObject); ok {
+		if err := validResponse.VisitGetPlanResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ApplyPlan operation middleware
+func (sh *strictHandler) ApplyPlan(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, planID string) {
+	var request ApplyPlanRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+	request.PlanID = planID
+
+	var body ApplyPlanJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ApplyPlan(ctx, request.(ApplyPlanRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ApplyPlan")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ApplyPlanResponseObject); ok {
+		if err := validResponse.VisitApplyPlanResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -22535,6 +26255,34 @@ func (sh *strictHandler) SignalResource(w http.ResponseWriter, r *http.Request, 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(SignalResourceResponseObject); ok {
 		if err := validResponse.VisitSignalResourceResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RollBackStack operation middleware
+func (sh *strictHandler) RollBackStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	var request RollBackStackRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RollBackStack(ctx, request.(RollBackStackRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RollBackStack")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RollBackStackResponseObject); ok {
+		if err := validResponse.VisitRollBackStackResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

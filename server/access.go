@@ -50,6 +50,18 @@ var policy = map[string]auth.Action{
 	"ExportStack":      "stacks:export",
 	"AbandonStack":     "stacks:abandon",
 
+	"PlanStack":     "stacks:create",
+	"PlanUpdate":    "stacks:update",
+	"ListPlans":     auth.Read,
+	"GetPlan":       auth.Read,
+	"DeletePlan":    auth.Write,
+	"ApplyPlan":     "stacks:update",
+	"GetDrift":      auth.Read,
+	"RollBackStack": "stacks:update",
+	"GetLock":       auth.Read,
+	"LockStack":     auth.Write,
+	"UnlockStack":   auth.Write,
+
 	"ListSnapshots":   "stacks:list_snapshots",
 	"CreateSnapshot":  "stacks:snapshot",
 	"GetSnapshot":     "stacks:show_snapshot",

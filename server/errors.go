@@ -49,6 +49,9 @@ var statusOfKind = map[string]int{
 	engine.KindNoOutput:         http.StatusNotFound,
 	"SnapshotNotFound":          http.StatusNotFound,
 	engine.KindExists:           http.StatusConflict,
+	engine.KindLocked:           http.StatusConflict,
+	engine.KindPlanOutdated:     http.StatusConflict,
+	engine.KindDataLoss:         http.StatusConflict,
 	engine.KindInProgress:       http.StatusConflict,
 }
 

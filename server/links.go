@@ -13,6 +13,16 @@ import (
 // find returns the stack at an address. The name must be the stack's too.
 func (s *Server) find(ctx context.Context, name, id string) (*engine.Stack, error) {
 	st, err := s.engine.Find(ctx, callerOf(ctx), id)
+	return addressed(st, err, name, id)
+}
+
+// findPlanned is find for the plan routes, which also know a stack that is only planned.
+func (s *Server) findPlanned(ctx context.Context, name, id string) (*engine.Stack, error) {
+	st, err := s.engine.FindPlanned(ctx, callerOf(ctx), id)
+	return addressed(st, err, name, id)
+}
+
+func addressed(st *engine.Stack, err error, name, id string) (*engine.Stack, error) {
 	if err == nil && (st.ID != id || st.Name != name) {
 		return nil, &engine.Error{Kind: engine.KindNotFound, Message: "The Stack (" + name + ") could not be found."}
 	}

@@ -1,0 +1,100 @@
+package server
+
+import (
+	"context"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/engine"
+)
+
+func (s *Server) PlanStack(ctx context.Context, r api.PlanStackRequestObject) (api.PlanStackResponseObject, error) {
+	if given(r.Body.AdoptStackData) {
+		return nil, badRequest("adopt_stack_data cannot be planned.")
+	}
+	request, err := s.createRequest(ctx, r.Body)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := s.engine.PlanCreate(ctx, callerOf(ctx), request, engine.PlanOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return api.PlanStack201JSONResponse{Plan: showPlan(ctx, callerOf(ctx).ProjectID, plan)}, nil
+}
+
+func (s *Server) PlanUpdate(ctx context.Context, r api.PlanUpdateRequestObject) (api.PlanUpdateResponseObject, error) {
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	request, err := s.updateRequest(ctx, r.Body, r.Params.Patch)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := s.engine.PlanUpdate(ctx, callerOf(ctx), st, request, engine.PlanOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return api.PlanUpdate201JSONResponse{Plan: showPlan(ctx, st.Project, plan)}, nil
+}
+
+func (s *Server) ListPlans(ctx context.Context, r api.ListPlansRequestObject) (api.ListPlansResponseObject, error) {
+	st, err := s.findPlanned(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	plans, err := s.engine.Plans(ctx, st)
+	return api.ListPlans200JSONResponse{Plans: each(plans, func(p **engine.Plan) api.Plan { return showPlan(ctx, st.Project, *p) })}, err
+}
+
+func (s *Server) GetPlan(ctx context.Context, r api.GetPlanRequestObject) (api.GetPlanResponseObject, error) {
+	st, err := s.findPlanned(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := s.engine.Plan(ctx, st, r.PlanID)
+	if err != nil {
+		return nil, err
+	}
+	return api.GetPlan200JSONResponse{Plan: showPlan(ctx, st.Project, plan)}, nil
+}
+
+func (s *Server) DeletePlan(ctx context.Context, r api.DeletePlanRequestObject) (api.DeletePlanResponseObject, error) {
+	st, err := s.findPlanned(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	return api.DeletePlan204Response{}, s.engine.DeletePlan(ctx, st, r.PlanID)
+}
+
+func (s *Server) ApplyPlan(ctx context.Context, r api.ApplyPlanRequestObject) (api.ApplyPlanResponseObject, error) {
+	st, err := s.findPlanned(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	options := engine.ApplyOptions{AllowDataLoss: r.Body != nil && r.Body.AllowDataLoss}
+	return api.ApplyPlan202Response{}, s.engine.ApplyPlan(ctx, callerOf(ctx), st, r.PlanID, options)
+}
+
+func showPlan(ctx context.Context, project string, p *engine.Plan) api.Plan {
+	stack := stackURL(ctx, &engine.Stack{Project: project, Name: p.StackName, ID: p.StackID})
+	return api.Plan{
+		ID: p.ID, Name: p.Name, StackName: p.StackName, StackID: p.StackID, CreatesStack: p.Creates,
+		Status: api.PlanStatus(p.State), CreationTime: seconds(p.Created), LosesData: len(p.Losses()) > 0,
+		Changes: each(p.Changes, showChange),
+		Links:   []api.Link{{Rel: "self", Href: stack + "/plans/" + p.ID}, {Rel: "stack", Href: stack}},
+	}
+}
+
+func showChange(c *engine.Change) api.Change {
+	return api.Change{
+		Path: c.Path, ResourceType: c.Type, PhysicalResourceID: c.PhysicalID, Action: api.ChangeAction(c.Action),
+		Uncertain: c.Uncertain, Reason: c.Reason, DataLoss: c.DataLoss, Error: c.Error,
+		Properties: each(c.Properties, func(p *engine.PropertyChange) api.PropertyChange {
+			return api.PropertyChange{
+				Name: p.Name, Old: p.Old, New: p.New, Unknown: p.Unknown, ForcesReplacement: p.ForcesReplacement,
+				CausedBy: each(p.Causes, func(c *engine.Cause) api.Cause { return api.Cause{Resource: c.Resource, Parameter: c.Parameter} }),
+			}
+		}),
+	}
+}

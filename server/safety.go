@@ -1,0 +1,79 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/engine"
+)
+
+func (s *Server) GetDrift(ctx context.Context, r api.GetDriftRequestObject) (api.GetDriftResponseObject, error) {
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	drifts, err := s.engine.Drift(ctx, callerOf(ctx), st)
+	return api.GetDrift200JSONResponse{
+		Drifted: slices.ContainsFunc(drifts, func(d engine.Drift) bool { return d.Status == engine.Changed || d.Status == engine.Gone }),
+		Resources: each(drifts, func(d *engine.Drift) api.Drift {
+			return api.Drift{
+				Path: d.Path, ResourceType: d.Type, PhysicalResourceID: d.PhysicalID, Status: api.DriftStatus(d.Status), Reason: d.Reason,
+				Differences: each(d.Differences, func(d *engine.Difference) api.Difference {
+					return api.Difference{Property: d.Property, Expected: d.Expected, Actual: d.Actual}
+				}),
+			}
+		}),
+	}, err
+}
+
+func (s *Server) RollBackStack(ctx context.Context, r api.RollBackStackRequestObject) (api.RollBackStackResponseObject, error) {
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	return api.RollBackStack202Response{}, s.engine.Rollback(ctx, callerOf(ctx), st, "")
+}
+
+func (s *Server) GetLock(ctx context.Context, r api.GetLockRequestObject) (api.GetLockResponseObject, error) {
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := s.engine.LockOf(ctx, st)
+	return api.GetLock200JSONResponse{Lock: showLock(lock)}, err
+}
+
+func (s *Server) LockStack(ctx context.Context, r api.LockStackRequestObject) (api.LockStackResponseObject, error) {
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	body := cmp.Or(r.Body, &api.LockStackJSONRequestBody{})
+	level := cmp.Or(body.Level, api.LockDelete)
+	if !level.Valid() {
+		return nil, badRequest("level must be %s or %s, not %q.", api.LockDelete, api.LockAll, level)
+	}
+	lock, err := s.engine.SetLock(ctx, callerOf(ctx), st, level == api.LockAll, body.Reason)
+	return api.LockStack200JSONResponse{Lock: showLock(lock)}, err
+}
+
+func (s *Server) UnlockStack(ctx context.Context, r api.UnlockStackRequestObject) (api.UnlockStackResponseObject, error) {
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	return api.UnlockStack204Response{}, s.engine.Unlock(ctx, st)
+}
+
+func showLock(lock *engine.Lock) *api.Lock {
+	if lock == nil {
+		return nil
+	}
+	shown := &api.Lock{Level: api.LockDelete, Reason: lock.Reason, LockedBy: lock.By, CreationTime: seconds(lock.Since)}
+	if lock.Frozen {
+		shown.Level = api.LockAll
+	}
+	return shown
+}
