@@ -236,8 +236,7 @@ func (r *run) refuse(node int, d *decision) {
 	if _, ok := errors.AsType[refusedChange](d.err); ok {
 		o.rowEvent(current, store.State{Action: action, Status: store.Failed}, reason)
 	} else {
-		current.Sound = current.Sound || current.Status != store.Failed
-		current.Run = r.stack.Run
+		current.Run, current.Sound = r.stack.Run, false
 		o.setRowState(current, action, store.Failed, reason)
 	}
 	r.fail(action, reason)

@@ -128,7 +128,7 @@ func (x *explainer) leftovers(sp *stackPlan, path []string) {
 		for _, r := range sp.existing.slots[name].rows {
 			reason := ""
 			switch takesBack := item != nil && item.outcome == takeBack; {
-			case !r.Begun, takesBack && r.Token == item.from.Token, item != nil && !takesBack && r.Current:
+			case !r.present(), takesBack && r.Token == item.from.Token, item != nil && !takesBack && r.Current:
 				continue
 			case takesBack && r.Current:
 				reason = "it is the replacement of an original that is taken back"
@@ -146,11 +146,21 @@ func (x *explainer) leftovers(sp *stackPlan, path []string) {
 
 // everything adds the same change for all resources in and under a nested stack.
 func (x *explainer) everything(stackID string, path []string, action plan.Action, uncertain bool, reason string) {
-	x.tree.walkRows(x.tree.stacks[stackID], path, func(path []string, r *row) {
-		x.changes = append(x.changes, Change{
-			Path: path, Type: r.Type, PhysicalID: r.PhysicalID, Action: action, Uncertain: uncertain, Reason: reason, DataLoss: r.loss(),
-		})
-	})
+	st := x.tree.stacks[stackID]
+	if st == nil {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(st.slots)) {
+		here := append(slices.Clip(path), name)
+		for _, r := range st.slots[name].rows {
+			if r.present() {
+				x.changes = append(x.changes, Change{
+					Path: here, Type: r.Type, PhysicalID: r.PhysicalID, Action: action, Uncertain: uncertain, Reason: reason, DataLoss: r.loss(),
+				})
+				x.everything(r.ChildID, here, action, uncertain, reason)
+			}
+		}
+	}
 }
 
 // To find what a changed property hangs on, each suspect in turn is made

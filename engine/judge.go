@@ -32,7 +32,9 @@ type evaluator func(template.Expr) (any, diag.List)
 // resolve works out what the resource of a case is wanted to be. instance presents the result to its type.
 func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluator, instance func(*wanted) *resource.Instance) (*wanted, diag.List) {
 	def, typ := d.Resources[node], d.types[node]
-	w := &wanted{def: def, typ: typ, shape: shape{Declared: def.Type, DeletionPolicy: def.DeletionPolicy, ExternalID: def.ExternalID}}
+	w := &wanted{def: def, typ: typ, shape: shape{
+		Declared: def.Type, DeletionPolicy: def.DeletionPolicy, ExternalID: def.ExternalID, DependsOn: def.Stated,
+	}}
 	if isBuiltin(typ.Name) {
 		w.Impl = typ.Name
 	}
@@ -49,7 +51,9 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 	coerce := func(name string, schema resource.Schema, given *value.Map, open bool) resource.Coerced {
 		coerced := schema.Coerce(given, open)
 		for _, problem := range coerced.Problems {
-			problems = append(problems, locate(def, name, problem))
+			located := locate(def, name, problem)
+			located.Late = name == "properties" && !isUnknownKey(schema, problem)
+			problems = append(problems, located)
 		}
 		return coerced
 	}
@@ -84,7 +88,7 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 		problems = append(problems, locate(def, "deletion_policy", &resource.Problem{Message: def.Type + " cannot take the deletion policy Snapshot"}))
 	}
 	if typ.Validate != nil && !w.vague && def.ExternalID == "" && problems.Err() == nil {
-		problems = append(problems, w.problems(e.guard(func() error { return typ.Validate(instance(w)) }))...)
+		problems = append(problems, w.problems(e.guard(func() error { return typ.Validate(instance(w)) })).MarkLate()...)
 	}
 	if def.Undecided { // it may never exist
 		for i := range problems {
@@ -92,6 +96,15 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 		}
 	}
 	return w, problems
+}
+
+func isUnknownKey(schema resource.Schema, problem *resource.Problem) bool {
+	if len(problem.Path) != 1 {
+		return false
+	}
+	key, _ := problem.Path[0].(string)
+	_, declared := schema[key]
+	return !declared
 }
 
 // asMap reads a section that must be a map. The mark of a secret one passes to its values.
@@ -321,6 +334,7 @@ func (c judgeCase) unusable(r *recorded) string {
 
 func (s *shape) sameApartFromProperties(other *shape) bool {
 	return s.Declared == other.Declared && s.DeletionPolicy == other.DeletionPolicy && s.ExternalID == other.ExternalID &&
+		slices.Equal(s.DependsOn, other.DependsOn) &&
 		value.Equal(s.Metadata.Map, other.Metadata.Map) && value.Equal(s.UpdatePolicy.Map, other.UpdatePolicy.Map)
 }
 

@@ -166,6 +166,11 @@ type recorded struct {
 	rowState
 }
 
+// present reports whether the cloud may hold something for the row.
+func (r *recorded) present() bool {
+	return r.Begun && r.State != store.State{Action: store.Delete, Status: store.Complete}
+}
+
 type rowState struct {
 	shape
 	// Overrides beat the template's properties; a group keeps its balancer's members there.
@@ -185,7 +190,7 @@ type rowState struct {
 	Released bool `json:"released,omitempty"`
 	// TakenBack says that the row is current again, and has yet to be shown as updated.
 	TakenBack bool `json:"taken_back,omitempty"`
-	// Sound says that the last failure came before the object was touched, so it need not be replaced.
+	// Sound says that the last failure was in making way for a replacement, so the object itself need not be replaced.
 	Sound bool `json:"sound,omitempty"`
 
 	// Run is the stack's operation that last finished with this row.
@@ -209,6 +214,8 @@ type shape struct {
 	DeletionPolicy string       `json:"deletion_policy,omitempty"`
 	ExternalID     string       `json:"external_id,omitempty"`
 	Restored       *restoration `json:"restored,omitempty"`
+	// DependsOn is as the template states it. As in Heat, a change in it counts as an update.
+	DependsOn []string `json:"depends_on,omitempty"`
 	// Needs holds the tokens of the rows that this one depends on, which clean-up follows.
 	Needs []string `json:"needs,omitempty"`
 }

@@ -218,7 +218,7 @@ func (s *planScope) planNested(item *planItem) error {
 		err = &resource.Problem{Message: fmt.Sprintf("stacks may be nested at most %d levels deep", limit)}
 	}
 	if err != nil {
-		s.report(w.problems(err)...)
+		s.report(w.problems(err).MarkLate()...)
 		return err
 	}
 	if item.outcome == keep && !s.converge && !s.thorough && site.settledAt(in) {
@@ -228,9 +228,15 @@ func (s *planScope) planNested(item *planItem) error {
 	first := len(s.problems)
 	d, problems := s.tree.e.compile(in, site.at, s.allowMissing)
 	s.report(problems...)
+	compiled := len(s.problems)
 	s.depth++
 	nested := s.planner.plan(d, site.existing)
 	s.depth--
+	// Heat's validate route reads a nested template only to show it, and then checks no resource in it.
+	if s.brief {
+		compiled = first
+	}
+	s.problems[compiled:].MarkLate()
 	if child.Template != nil {
 		s.problems = s.problems[:first+len(traceMembers(s.problems[first:], w.def, child.Origin))]
 	}

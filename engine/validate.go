@@ -173,9 +173,8 @@ type Validated struct {
 	// Document is the JSON answer of Heat's validate route.
 	Document []byte
 	// Version is that of the template's format, and Types lists the types that it names.
-	Version  string
-	Types    []string
-	Warnings []Diagnostic
+	Version string
+	Types   []string
 }
 
 // Validate checks a template whose parameters may have no values yet.
@@ -187,7 +186,9 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 	if err != nil {
 		return nil, err
 	}
-	if err := refusal(problems); err != nil {
+	// What passes Heat's validate route passes here. A refusal lists the other mistakes too.
+	if slices.ContainsFunc(problems.Errors(), func(d Diagnostic) bool { return !d.Late || d.Kind == KindLimit }) {
+		err := refusal(problems)
 		// Heat's validate route gives one error type for what its template checks find.
 		if refused, _ := errors.AsType[*Error](err); refused.Kind == KindValidation || refused.Kind == "ResourceTypeUnavailable" {
 			refused.Kind = KindBadRequest
@@ -196,7 +197,7 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 	}
 	doc := describe(d, v.root.items)
 	doc.Set("Environment", maskedEnvironment(d))
-	result := &Validated{Document: value.JSON(doc), Version: d.Template.Version, Warnings: problems}
+	result := &Validated{Document: value.JSON(doc), Version: d.Template.Version}
 	for _, r := range d.Template.Resources {
 		result.Types = append(result.Types, r.Type)
 	}
@@ -213,7 +214,7 @@ func describe(d *definition, items []*planItem) *value.Map {
 	}
 	children := &value.Map{}
 	for _, item := range items {
-		if item.nested != nil {
+		if item != nil && item.nested != nil {
 			child := describe(item.nested.def, item.nested.items)
 			child.Set("Type", item.want.Declared)
 			children.Set(item.want.def.Name, child)

@@ -28,6 +28,8 @@ type Diagnostic struct {
 	Pos
 	// Warning marks a problem that Heat accepts, and so does Kiln.
 	Warning bool `json:"warning,omitempty"`
+	// Late marks an error that Heat finds in a create, but not in its validate route.
+	Late bool `json:"-"`
 	// Kind is the name of the exception that Heat raises for this problem.
 	// Clients read it as error.type. Empty means StackValidationFailed.
 	Kind string `json:"kind,omitempty"`
@@ -56,6 +58,14 @@ type List []Diagnostic
 
 // shownErrors keeps the message of a thoroughly wrong template readable.
 const shownErrors = 100
+
+// MarkLate sets Late on every problem, and returns the list.
+func (l List) MarkLate() List {
+	for i := range l {
+		l[i].Late = true
+	}
+	return l
+}
 
 // Errors returns the list without its warnings.
 func (l List) Errors() List {

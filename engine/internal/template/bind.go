@@ -248,6 +248,7 @@ func (v visit) dependOnNamed(n tree.Node, where *trail) {
 	if !ok {
 		return
 	}
+	v.dependent.Stated = append(v.dependent.Stated, name)
 	if target := v.Resource(name); target != nil {
 		v.dependOn(target)
 	} else if _, declared := v.Template.resourceIndex[name]; !declared && !v.Template.hasBrokenResource(name) {

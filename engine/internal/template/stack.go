@@ -55,6 +55,8 @@ type Definition struct {
 	ExternalID     string
 	// DependsOn holds explicit and implied dependencies, once each; all are in the stack.
 	DependsOn []string
+	// Stated holds the names that depends_on lists.
+	Stated []string
 	// Undecided is set when the condition hangs on an Unknown, so the resource may not exist.
 	Undecided bool
 
