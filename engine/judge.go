@@ -315,7 +315,7 @@ func (e *Engine) compare(ctx context.Context, c judgeCase, r *recorded) (verdict
 func (c judgeCase) unusable(r *recorded) string {
 	checkFailed := store.State{Action: store.Check, Status: store.Failed}
 	switch {
-	case r.Impl != c.want.Impl:
+	case r.Impl != c.want.Impl && (c.want.Impl == "" || typeOf(r.Impl).Successor != c.want.Impl):
 		return "its type changes"
 	case r.Action == store.Delete:
 		return "it is " + r.Joined()

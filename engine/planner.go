@@ -368,8 +368,9 @@ func (s *planScope) AvailabilityZones() (any, error) {
 
 // sibling finds a resource that has been planned already, as it is wanted.
 func (s *planScope) sibling(ref string) (*resource.Instance, error) {
+	named, isName := s.plan.def.index[ref]
 	for node, item := range s.plan.items {
-		if item == nil || item.want == nil {
+		if item == nil || item.want == nil || isName && node != named {
 			continue
 		}
 		name := s.plan.def.Resources[node].Name

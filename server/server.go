@@ -132,6 +132,7 @@ func (s *Server) restRoutes() http.Handler {
 // cfnRoutes is what --cfn-listen serves. Paths arrive as they were signed.
 func (s *Server) cfnRoutes() http.Handler {
 	router := s.newRouter()
+	s.mountSigned(router)
 	return router
 }
 

@@ -73,3 +73,10 @@ func (s *Store) Records(ctx context.Context, project, kind, group string) ([]Rec
 	}
 	return s.records(ctx, w)
 }
+
+// AllRecords returns every project's records of a kind, oldest first.
+func (s *Store) AllRecords(ctx context.Context, kind string) ([]Record, error) {
+	w := &where{}
+	w.add("kind = ?", kind)
+	return s.records(ctx, w)
+}

@@ -61,6 +61,8 @@ type Type struct {
 	Name        string
 	Description string
 	Support     Support
+	// Successor is the newer name of this type, to which an update moves a resource in place.
+	Successor string
 	// SandboxOnly marks a type that has never been run against a real cloud.
 	SandboxOnly bool
 

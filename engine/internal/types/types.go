@@ -12,6 +12,8 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/types/nova"
 	"github.com/kiln-project/kiln/engine/internal/types/octavia"
 	"github.com/kiln-project/kiln/engine/internal/types/scaling"
+	"github.com/kiln-project/kiln/engine/internal/types/software"
+	"github.com/kiln-project/kiln/engine/internal/types/wait"
 )
 
 // All returns the built-in types by name. The caller must not change the map.
@@ -21,6 +23,8 @@ var All = sync.OnceValue(func() map[string]*resource.Type {
 		core.Types(),
 		nova.Types(),
 		scaling.Types(),
+		software.Types(),
+		wait.Types(),
 		neutron.Types(),
 		octavia.Types(),
 		aodh.Types(),

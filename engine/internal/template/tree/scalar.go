@@ -22,6 +22,12 @@ var (
 	})
 )
 
+// StaysText reports whether text, written in YAML 1.1 without quotes, is neither a number, a boolean nor null.
+func StaysText(text string) bool {
+	_, isText := plainScalar(text).(string)
+	return isText
+}
+
 // plainScalar gives unquoted text its type. Dates stay text, as they do in Heat.
 func plainScalar(text string) any {
 	switch text {

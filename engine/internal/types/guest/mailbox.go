@@ -1,14 +1,18 @@
 package guest
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/objectstorage/v1/objects"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/cloud"
 )
 
@@ -57,6 +61,24 @@ type Letter struct {
 	// Version is empty for the newest, which gets one when the next arrives.
 	Version string
 	Body    []byte
+}
+
+// Details returns the signal as a value, which is nil for an empty one.
+func (l Letter) Details() (any, error) {
+	body := bytes.TrimSpace(bytes.TrimPrefix(l.Body, []byte("\ufeff")))
+	if len(body) == 0 {
+		return nil, nil
+	}
+	details, err := value.FromJSON(body)
+	if err != nil {
+		return nil, fmt.Errorf("%w: what was put in Swift is not JSON: %w", resource.ErrBadSignal, err)
+	}
+	return details, nil
+}
+
+// NextLook returns how long an action waits before it looks again for what cannot wake it.
+func NextLook(r *resource.Instance) time.Duration {
+	return min(50*time.Millisecond+time.Since(r.Started)/4, 5*time.Second)
 }
 
 // ReadMailbox returns the signals after a version, oldest first.

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 
@@ -92,6 +93,18 @@ func (o Object) read(ctx context.Context, s *cloud.Session) ([]byte, error) {
 		return nil, fmt.Errorf("a signal in Swift is larger than the limit of %d bytes", MaxSignal)
 	}
 	return body, err
+}
+
+// ReadSince returns the object's content if it was written in or after the second of a time, and else nothing.
+func (o Object) ReadSince(ctx context.Context, s *cloud.Session, since time.Time) ([]byte, error) {
+	header, err := exchange(ctx, s, http.MethodHead, o.path(), map[string]string{"X-Newest": "true"})
+	if err != nil {
+		return nil, cloud.IgnoreNotFound(err)
+	}
+	if written, err := http.ParseTime(header.Get("Last-Modified")); err == nil && written.Before(since.Truncate(time.Second)) {
+		return nil, nil
+	}
+	return o.read(ctx, s)
 }
 
 func (o Object) remove(ctx context.Context, s *cloud.Session) error {

@@ -7,13 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/kiln-project/kiln/engine/internal/constraint"
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/guest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
@@ -33,7 +32,7 @@ func scalingPolicy() *resource.Type {
 	t.Attributes = resource.Attributes{
 		"alarm_url": alarmURLAttribute(),
 		"signal_url": {Kind: resource.String, Description: "The REST URL that signals the policy. It needs a token.", Get: func(_ context.Context, r *resource.Instance) (any, error) {
-			return r.Stack.PublicURL + "/v1/" + url.PathEscape(r.Stack.ProjectID) + "/stacks" + resourcePath(r) + "/signal", nil
+			return guest.RESTSignalURL(r), nil
 		}},
 	}
 	return t
@@ -127,15 +126,8 @@ func takeID(_ context.Context, r *resource.Instance) error {
 	return nil
 }
 
-func resourcePath(r *resource.Instance) string {
-	return "/" + url.PathEscape(r.Stack.Name) + "/" + r.Stack.ID + "/resources/" + url.PathEscape(r.Name)
-}
-
 func alarmURLAttribute() resource.Attribute {
 	return resource.Attribute{Kind: resource.String, Description: "A signed URL: a POST to it signals the resource.", Secret: true, Get: alarmURL}
 }
 
-func alarmURL(_ context.Context, r *resource.Instance) (any, error) {
-	arn := url.QueryEscape("arn:openstack:heat::" + r.Stack.ProjectID + ":stacks")
-	return r.Signer().SignURL(http.MethodPost, r.Stack.CFNPublicURL+"/v1/signal/"+arn+resourcePath(r), r.Grant())
-}
+func alarmURL(_ context.Context, r *resource.Instance) (any, error) { return guest.SignalURL(r) }

@@ -1,4 +1,3 @@
-// Package software holds the types that describe software and deploy it to servers.
 package software
 
 import (
@@ -17,7 +16,7 @@ import (
 // The kinds of record. A config that was derived for a deployment is keyed by
 // that deployment, and a deployment by its server.
 const (
-	configKind     = "software_config"
+	ConfigKind     = "software_config"
 	deploymentKind = "software_deployment"
 	serverKind     = "software_server"
 )
@@ -55,7 +54,8 @@ func (c Config) document() *value.Map {
 	return document
 }
 
-func configOf(record resource.Record) Config {
+// ConfigOf reads a record of [ConfigKind].
+func ConfigOf(record resource.Record) Config {
 	b := record.Body
 	return Config{
 		ID: record.ID, Created: record.Created, Name: b.Get("name"), Group: b.Get("group"),
@@ -70,6 +70,8 @@ type Deployment struct {
 	Inputs, Outputs        any
 	// StackID and Resource name the resource that waits for it, if any.
 	StackID, Resource string
+	// Readers is a project whose stack users may read it, beside its server.
+	Readers string
 	// Updated is zero until the first change.
 	Created, Updated time.Time
 }
@@ -78,7 +80,7 @@ func (d Deployment) body() *value.Map {
 	return value.MapOf(
 		"config_id", d.ConfigID, "action", d.Action, "status", d.Status, "status_reason", d.Reason,
 		"input_values", orElse(d.Inputs, &value.Map{}), "output_values", d.Outputs,
-		"stack_id", d.StackID, "resource", d.Resource, "changed", !d.Created.IsZero(),
+		"stack_id", d.StackID, "resource", d.Resource, "readers", d.Readers, "changed", !d.Created.IsZero(),
 	)
 }
 
@@ -99,7 +101,7 @@ func deploymentOf(record resource.Record) Deployment {
 		ID: record.ID, ServerID: record.Key, ConfigID: b.String("config_id"), Created: record.Created,
 		Action: b.String("action"), Status: b.String("status"), Reason: b.String("status_reason"),
 		Inputs: b.Marked("input_values"), Outputs: b.Marked("output_values"),
-		StackID: b.String("stack_id"), Resource: b.String("resource"),
+		StackID: b.String("stack_id"), Resource: b.String("resource"), Readers: b.String("readers"),
 	}
 	if b.Bool("changed") {
 		d.Updated = record.Updated
@@ -123,24 +125,18 @@ func libraryOf(r *resource.Instance) Library { return Library{r.Records()} }
 
 // Config returns one config.
 func (l Library) Config(ctx context.Context, id string) (Config, error) {
-	record, err := l.Records.Get(ctx, configKind, id)
-	return configOf(record), err
-}
-
-// Configs returns all configs, oldest first.
-func (l Library) Configs(ctx context.Context) ([]Config, error) {
-	records, err := l.Records.List(ctx, configKind, "")
-	return mapped(records, configOf), err
+	record, err := l.Records.Get(ctx, ConfigKind, id)
+	return ConfigOf(record), err
 }
 
 // AddConfig stores a config.
 func (l Library) AddConfig(ctx context.Context, c Config) error {
-	return l.Records.Put(ctx, resource.Record{Kind: configKind, ID: c.ID, Body: c.body()})
+	return l.Records.Put(ctx, resource.Record{Kind: ConfigKind, ID: c.ID, Body: c.body()})
 }
 
 // RemoveConfig removes a config, if it exists.
 func (l Library) RemoveConfig(ctx context.Context, id string) error {
-	return l.Records.Delete(ctx, configKind, id)
+	return l.Records.Delete(ctx, ConfigKind, id)
 }
 
 // Deployment returns one deployment.
@@ -170,12 +166,12 @@ func (l Library) RemoveDeployment(ctx context.Context, id string) error {
 
 // pruneDerived removes the configs that were derived for a deployment, but one.
 func (l Library) pruneDerived(ctx context.Context, deploymentID, keep string) error {
-	records, err := l.Records.List(ctx, configKind, deploymentID)
+	records, err := l.Records.List(ctx, ConfigKind, deploymentID)
 	ids := slices.DeleteFunc(mapped(records, func(r resource.Record) string { return r.ID }), func(id string) bool { return id == keep })
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	return l.Records.Delete(ctx, configKind, ids...)
+	return l.Records.Delete(ctx, ConfigKind, ids...)
 }
 
 // Deployed returns the configs that are offered to a server, by name, which is the order in which its agent applies them.
@@ -187,6 +183,11 @@ func (l Library) Deployed(ctx context.Context, serverID string) ([]Config, error
 	if err != nil {
 		return nil, err
 	}
+	return l.ConfigsOf(ctx, deployments)
+}
+
+// ConfigsOf returns the configs of some deployments, by name.
+func (l Library) ConfigsOf(ctx context.Context, deployments []Deployment) ([]Config, error) {
 	var configs []Config
 	for _, d := range deployments {
 		if c, err := l.Config(ctx, d.ConfigID); err == nil {

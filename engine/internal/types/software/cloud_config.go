@@ -1,0 +1,67 @@
+package software
+
+import (
+	"context"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/template/tree"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+func cloudConfig() *resource.Type {
+	return configType(resource.Type{
+		Name:        "OS::Heat::CloudConfig",
+		Description: "Settings for cloud-init, written out as a #cloud-config document for a server's user data.",
+		Properties:  resource.Schema{"cloud_config": {Kind: resource.Map, Description: "The settings."}},
+	}, noGroup, func(_ context.Context, r *resource.Instance) (any, error) {
+		// The layout is Heat's, so that an adopted server's user data does not change.
+		document, err := yaml.Dump(yamlNode(r.Props.Get("cloud_config")), yaml.WithLineWidth(80), yaml.WithUnicode(false))
+		return markedLike(r.Props.Marked("cloud_config"), "#cloud-config\n"+string(document)), err
+	})
+}
+
+// otherType matches what is text to a template, but a date or a special key to cloud-init.
+var otherType = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?([Tt \t]+\d\d?:\d\d:\d\d.*)?|=|<<)$`)
+})
+
+// yamlNode spells v for cloud-init, which reads YAML 1.1.
+func yamlNode(v any) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode}
+	switch v := v.(type) {
+	case *value.Map:
+		node.Kind = yaml.MappingNode
+		for _, key := range slices.Sorted(slices.Values(v.Keys())) {
+			node.Content = append(node.Content, yamlNode(key), yamlNode(v.Get(key)))
+		}
+	case []any:
+		node.Kind, node.Content = yaml.SequenceNode, mapped(v, yamlNode)
+	case string:
+		if node.Value = v; !tree.StaysText(v) || otherType().MatchString(v) || strings.Contains(v, "\n") {
+			node.Style = yaml.SingleQuotedStyle
+		}
+	case float64:
+		node.Value = yamlFloat(v)
+	default:
+		node.Value = string(value.JSON(v))
+	}
+	return node
+}
+
+func yamlFloat(f float64) string {
+	spelt := value.FormatFloat(f)
+	switch {
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return strings.NewReplacer("inf", ".inf", "nan", ".nan").Replace(spelt)
+	case strings.Contains(spelt, "."):
+		return spelt
+	}
+	return strings.Replace(spelt, "e", ".0e", 1)
+}

@@ -1,0 +1,330 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/guest"
+	"github.com/kiln-project/kiln/engine/internal/types/software"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+// MaxSignal bounds the body of a signal to a signed URL, in bytes.
+const MaxSignal = guest.MaxSignal
+
+// KindInUse refuses to delete a config that a deployment offers.
+const KindInUse = "InvalidRestrictedAction"
+
+// SoftwareConfig is a config as its owner and its servers read it: nothing in it is masked.
+type SoftwareConfig struct {
+	ID, Name, Group string
+	// Project is set in a listing of all projects.
+	Project string
+	Created time.Time
+	// A listing leaves these out.
+	Content, Inputs, Outputs, Options json.RawMessage
+}
+
+// SoftwareDeployment is the offer of a config to a server, and the server's answer.
+type SoftwareDeployment struct {
+	ID, ServerID, ConfigID string
+	Action, Status, Reason string
+	// Readers is a project whose stack users may read it, beside its server.
+	Readers          string
+	Inputs, Outputs  json.RawMessage
+	Created, Updated time.Time
+}
+
+func (e *Engine) software(caller identity.Caller) software.Library {
+	return software.Library{Records: e.records(caller.ProjectID)}
+}
+
+func (e *Engine) sessionOf(caller identity.Caller) func() *cloud.Session {
+	return func() *cloud.Session { return e.config.Identity.Session(caller) }
+}
+
+func revealed(v any) json.RawMessage { return value.JSON(value.Reveal(v)) }
+
+// decodeFields reads the free-form fields of a request, of which any may be absent.
+func decodeFields(fields ...json.RawMessage) ([]any, error) {
+	values := make([]any, len(fields))
+	for i, field := range fields {
+		if len(field) == 0 {
+			continue
+		}
+		var err error
+		if values[i], err = value.FromJSON(field); err != nil {
+			return nil, refuse(KindBadRequest, "The request cannot be read: %v.", err)
+		}
+	}
+	return values, nil
+}
+
+// orNotFound turns a missing record into a refusal.
+func orNotFound(err error, kind, id string) error {
+	if errors.Is(err, resource.ErrGone) {
+		return refuse(KindNoOutput, "The software %s %s could not be found.", kind, value.Quote(id))
+	}
+	return err
+}
+
+func summarizeConfig(c software.Config) SoftwareConfig {
+	name, _ := value.Reveal(c.Name).(string)
+	group, _ := value.Reveal(c.Group).(string)
+	return SoftwareConfig{ID: c.ID, Name: name, Group: group, Created: c.Created}
+}
+
+func describeConfig(c software.Config) SoftwareConfig {
+	shown := summarizeConfig(c)
+	shown.Content, shown.Inputs, shown.Outputs, shown.Options = revealed(c.Content), revealed(c.Inputs), revealed(c.Outputs), revealed(c.Options)
+	return shown
+}
+
+// SoftwareConfigs lists a project's configs, newest first, from behind the one
+// whose id is marker. With allProjects, the server must have allowed that.
+func (e *Engine) SoftwareConfigs(ctx context.Context, caller identity.Caller, allProjects bool, marker string) (configs []SoftwareConfig, err error) {
+	var rows []store.Record
+	if allProjects {
+		rows, err = e.store.AllRecords(ctx, software.ConfigKind)
+	} else {
+		rows, err = e.store.Records(ctx, caller.ProjectID, software.ConfigKind, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if marker != "" {
+		end := slices.IndexFunc(rows, func(row store.Record) bool { return row.ID == marker })
+		if end < 0 {
+			return nil, refuse(KindBadRequest, "the marker %s is not the id of a software config", value.Quote(marker))
+		}
+		rows = rows[:end]
+	}
+	for _, row := range slices.Backward(rows) {
+		shown := summarizeConfig(software.ConfigOf(recordOf(row)))
+		if allProjects {
+			shown.Project = row.Project
+		}
+		configs = append(configs, shown)
+	}
+	return configs, nil
+}
+
+// SoftwareConfig returns one config.
+func (e *Engine) SoftwareConfig(ctx context.Context, caller identity.Caller, id string) (SoftwareConfig, error) {
+	c, err := e.software(caller).Config(ctx, id)
+	return describeConfig(c), orNotFound(err, "config", id)
+}
+
+// CreateSoftwareConfig stores a config under a new id.
+func (e *Engine) CreateSoftwareConfig(ctx context.Context, caller identity.Caller, given SoftwareConfig) (SoftwareConfig, error) {
+	fields, err := decodeFields(given.Content, given.Inputs, given.Outputs, given.Options)
+	if err != nil {
+		return SoftwareConfig{}, err
+	}
+	c, err := software.Declare(fields[1], fields[2], fields[3])
+	if problem, ok := errors.AsType[*resource.Problem](err); ok {
+		steps := make([]string, len(problem.Path))
+		for i, step := range problem.Path {
+			steps[i] = fmt.Sprint(step)
+		}
+		return SoftwareConfig{}, refuse(KindBadRequest, "%s: %s.", strings.Join(steps, "."), problem.Message)
+	}
+	c.ID, c.Name, c.Group, c.Content = uuid.NewString(), given.Name, given.Group, fields[0]
+	if err := e.software(caller).AddConfig(ctx, c); err != nil {
+		return SoftwareConfig{}, err
+	}
+	return e.SoftwareConfig(ctx, caller, c.ID)
+}
+
+// DeleteSoftwareConfig deletes a config that no deployment offers.
+func (e *Engine) DeleteSoftwareConfig(ctx context.Context, caller identity.Caller, id string) error {
+	library := e.software(caller)
+	if _, err := library.Config(ctx, id); err != nil {
+		return orNotFound(err, "config", id)
+	}
+	deployments, err := library.Deployments(ctx, "")
+	if err != nil {
+		return err
+	}
+	for _, d := range deployments {
+		if d.ConfigID == id {
+			return refuse(KindInUse, "The software config %s is in use by the deployment %s.", id, d.ID)
+		}
+	}
+	return library.RemoveConfig(ctx, id)
+}
+
+func (e *Engine) describeDeployment(ctx context.Context, caller identity.Caller, d software.Deployment) (SoftwareDeployment, error) {
+	if d.Status == software.InProgress && d.StackID != "" {
+		waiter, err := e.store.ResourceByPhysicalID(ctx, caller.ProjectID, d.ID)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return SoftwareDeployment{}, err
+		} else if waiter.Status == store.Failed {
+			d = d.GivenUp()
+		}
+	}
+	return SoftwareDeployment{
+		ID: d.ID, ServerID: d.ServerID, ConfigID: d.ConfigID, Action: d.Action, Status: d.Status, Reason: d.Reason, Readers: d.Readers,
+		Inputs: revealed(d.Inputs), Outputs: revealed(d.Outputs), Created: d.Created, Updated: d.Updated,
+	}, nil
+}
+
+// SoftwareDeployments lists the deployments to a server, or with "" all of the project's, oldest first.
+func (e *Engine) SoftwareDeployments(ctx context.Context, caller identity.Caller, serverID string) ([]SoftwareDeployment, error) {
+	deployments, err := e.software(caller).Deployments(ctx, serverID)
+	shown := make([]SoftwareDeployment, len(deployments))
+	for i := 0; i < len(shown) && err == nil; i++ {
+		shown[i], err = e.describeDeployment(ctx, caller, deployments[i])
+	}
+	return shown, err
+}
+
+// SoftwareDeployment returns one deployment, with any answer that waits for it in Swift.
+func (e *Engine) SoftwareDeployment(ctx context.Context, caller identity.Caller, id string) (SoftwareDeployment, error) {
+	library := e.software(caller)
+	d, err := library.Deployment(ctx, id)
+	if err != nil {
+		return SoftwareDeployment{}, orNotFound(err, "deployment", id)
+	}
+	if err := library.Refresh(ctx, e.sessionOf(caller), d); err != nil {
+		return SoftwareDeployment{}, swiftRefusal(err, "The deployment's answer cannot be read from Swift")
+	}
+	return e.storedDeployment(ctx, caller, id)
+}
+
+func (e *Engine) storedDeployment(ctx context.Context, caller identity.Caller, id string) (SoftwareDeployment, error) {
+	d, err := e.software(caller).Deployment(ctx, id)
+	if err != nil {
+		return SoftwareDeployment{}, orNotFound(err, "deployment", id)
+	}
+	return e.describeDeployment(ctx, caller, d)
+}
+
+func swiftRefusal(err error, consequence string) error {
+	if err == nil || Unavailable(err) {
+		return err
+	}
+	return refuse(KindBadRequest, "%s: %v.", consequence, err)
+}
+
+// CreateSoftwareDeployment offers a config to a server.
+func (e *Engine) CreateSoftwareDeployment(ctx context.Context, caller identity.Caller, given SoftwareDeployment) (SoftwareDeployment, error) {
+	switch {
+	case given.ConfigID == "":
+		return SoftwareDeployment{}, refuse(KindBadRequest, "A deployment needs config_id.")
+	case given.ServerID == "" || len(given.ServerID) > software.LongestServerID:
+		return SoftwareDeployment{}, refuse(KindBadRequest, "A deployment needs a server_id of 1 to %d bytes.", software.LongestServerID)
+	}
+	return e.changeDeployment(ctx, caller, software.Deployment{ID: uuid.NewString(), ServerID: given.ServerID}, given)
+}
+
+// UpdateSoftwareDeployment changes the fields that are not empty in given. A resource that waits for the deployment takes note.
+func (e *Engine) UpdateSoftwareDeployment(ctx context.Context, caller identity.Caller, id string, given SoftwareDeployment) (SoftwareDeployment, error) {
+	d, err := e.software(caller).Deployment(ctx, id)
+	if err != nil {
+		return SoftwareDeployment{}, orNotFound(err, "deployment", id)
+	}
+	if given.ServerID != "" && given.ServerID != d.ServerID {
+		return SoftwareDeployment{}, refuse(KindBadRequest, "A deployment's server_id cannot be changed.")
+	}
+	return e.changeDeployment(ctx, caller, d, given)
+}
+
+func (e *Engine) changeDeployment(ctx context.Context, caller identity.Caller, d software.Deployment, given SoftwareDeployment) (SoftwareDeployment, error) {
+	library := e.software(caller)
+	fields, err := decodeFields(given.Inputs, given.Outputs)
+	if err != nil {
+		return SoftwareDeployment{}, err
+	}
+	for i, target := range []*any{&d.Inputs, &d.Outputs} {
+		if values, isMap := fields[i].(*value.Map); !isMap && fields[i] != nil {
+			return SoftwareDeployment{}, refuse(KindBadRequest, "input_values and output_values must be objects.")
+		} else if values.Len() > 0 {
+			*target = values
+		}
+	}
+	if given.ConfigID != "" {
+		if _, err := library.Config(ctx, given.ConfigID); err != nil {
+			return SoftwareDeployment{}, orNotFound(err, "config", given.ConfigID)
+		}
+	}
+	d.ConfigID, d.Readers = cmp.Or(given.ConfigID, d.ConfigID), cmp.Or(given.Readers, d.Readers)
+	d.Action, d.Status, d.Reason = cmp.Or(given.Action, d.Action), cmp.Or(given.Status, d.Status), cmp.Or(given.Reason, d.Reason)
+	if err := library.PutDeployment(ctx, d); err != nil {
+		return SoftwareDeployment{}, err
+	}
+	shown, err := e.storedDeployment(ctx, caller, d.ID)
+	return shown, cmp.Or(err, e.spreadChange(ctx, caller, d))
+}
+
+// DeleteSoftwareDeployment withdraws a deployment from its server.
+func (e *Engine) DeleteSoftwareDeployment(ctx context.Context, caller identity.Caller, id string) error {
+	d, err := e.software(caller).Deployment(ctx, id)
+	if err == nil {
+		err = e.software(caller).RemoveDeployment(ctx, id)
+	}
+	if err != nil {
+		return orNotFound(err, "deployment", id)
+	}
+	return e.spreadChange(ctx, caller, d)
+}
+
+// spreadChange tells a deployment's resource, and a server that polls Swift, of a change that a request has made.
+func (e *Engine) spreadChange(ctx context.Context, caller identity.Caller, d software.Deployment) error {
+	ctx = context.WithoutCancel(ctx) // the change is made, whether or not the caller stays
+	if d.StackID != "" {
+		st, err := e.Find(ctx, caller, d.StackID)
+		if err == nil {
+			_, err = e.Signal(ctx, caller, st, d.Resource, []byte(software.Recheck))
+		}
+		if _, notWaiting := errors.AsType[*Error](err); err != nil && !notWaiting {
+			return err
+		}
+	}
+	_, err := e.software(caller).Publish(ctx, e.sessionOf(caller), d.ServerID)
+	return swiftRefusal(err, "The change is saved, but cannot be written to the server's metadata in Swift")
+}
+
+// DeployedConfigs returns the configs that are offered to a server, by name. A
+// stack user gets those of their own server, and those that name their project as readers.
+func (e *Engine) DeployedConfigs(ctx context.Context, caller identity.Caller, serverID string) ([]SoftwareConfig, error) {
+	library := e.software(caller)
+	deployments, err := library.Deployments(ctx, serverID)
+	if err != nil {
+		return nil, err
+	}
+	if caller.StackUser {
+		st, name, err := e.StackOf(ctx, caller, serverID)
+		if err == nil {
+			err = e.checkGuest(ctx, caller, st, name)
+		}
+		if _, stranger := errors.AsType[*Error](err); stranger {
+			deployments = slices.DeleteFunc(deployments, func(d software.Deployment) bool {
+				return d.Readers == "" || caller.Token == nil || d.Readers != caller.Token.ProjectID
+			})
+			if len(deployments) == 0 {
+				return nil, refuse(KindForbidden, "You are not authorized to read the deployments of that server.")
+			}
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	configs, err := library.ConfigsOf(ctx, deployments)
+	shown := make([]SoftwareConfig, len(configs))
+	for i, c := range configs {
+		shown[i] = describeConfig(c)
+	}
+	return shown, err
+}
