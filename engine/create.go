@@ -55,14 +55,13 @@ func (e *Engine) establish(ctx context.Context, caller identity.Caller, c *check
 			return nil, err
 		}
 	}
-	credential, err := e.config.Identity.Save(ctx, caller, identity.Credential{}, c.lasting)
-	if err != nil {
-		return nil, err
-	}
 	at := c.def.label
 	saved := Stack{ID: at.id, RootID: at.id, Name: at.name, Project: at.project, Username: caller.UserName, CreatedAt: store.Now()}
-	o, err := e.found(at.id, at.project, rootState{Credential: credential})
-	if err == nil {
+	err := e.withCredential(ctx, caller, at.id, identity.Credential{}, c.lasting, func(credential identity.Credential) error {
+		o, err := e.found(at.id, at.project, rootState{Credential: credential})
+		if err != nil {
+			return err
+		}
 		defer e.release(o)
 		err = o.try(func() error {
 			st := &stack{Stack: saved, slots: map[string]*slot{}, whole: true}
@@ -74,22 +73,16 @@ func (e *Engine) establish(ctx context.Context, caller identity.Caller, c *check
 			saved = st.Stack
 			return nil
 		})
-	}
-	if err == nil {
-		err = o.sync()
-	}
-	if err == nil {
-		return &saved, nil
-	}
-	if e.releaseCredential(ctx, credential); errors.Is(err, store.ErrNameTaken) {
+		if err != nil {
+			return err
+		}
+		return o.sync()
+	})
+	switch {
+	case errors.Is(err, store.ErrNameTaken):
 		return nil, nameTaken(at.name)
+	case err != nil:
+		return nil, err
 	}
-	return nil, err
-}
-
-// releaseCredential gives up a credential that no stack holds. Failing to leaves an unused trust, no more.
-func (e *Engine) releaseCredential(ctx context.Context, credential identity.Credential) {
-	if err := e.config.Identity.Release(context.WithoutCancel(ctx), credential); err != nil {
-		e.log.Warn("could not release a trust", "trust_id", credential.TrustID, "error", err)
-	}
+	return &saved, nil
 }

@@ -129,6 +129,9 @@ func New(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e.background, e.stopBackground = context.WithCancel(context.Background())
 	e.calls, e.stopCalls = context.WithCancel(context.Background())
+	if err := e.chaseLooseTrusts(ctx, time.Now()); err != nil {
+		e.log.Warn("could not look for unused trusts", "error", err)
+	}
 	e.goroutines.Go(func() {
 		for _, rootID := range open {
 			e.resume(rootID)

@@ -41,5 +41,6 @@ func (e *Engine) Purge(ctx context.Context) error {
 			err = errors.Join(err, e.discardPlanned(ctx, &st))
 		}
 	}
+	err = errors.Join(err, e.chaseLooseTrusts(ctx, time.Now().Add(-trustGrace)))
 	return errors.Join(err, e.store.PurgeStacks(ctx, before), e.store.PurgeEvents(ctx, e.config.MaxEvents))
 }

@@ -72,30 +72,13 @@ func (e *Engine) sendAs(ctx context.Context, caller identity.Caller, t *tree, st
 		return err
 	}
 	old := root.Credential
-	fresh, err := e.config.Identity.Save(ctx, caller, old, lasting)
-	if err != nil {
+	return e.withCredential(ctx, caller, st.RootID, old, lasting, func(fresh identity.Credential) error {
+		if fresh != old {
+			*credential = &fresh
+		}
+		_, err := e.send(ctx, &st.Stack, c)
 		return err
-	}
-	if fresh != old {
-		*credential = &fresh
-	}
-	_, err = e.send(ctx, &st.Stack, c)
-	if err != nil && !Unavailable(err) && fresh.TrustID != old.TrustID {
-		e.releaseCredential(ctx, fresh)
-	}
-	return err
-}
-
-// useCredential puts a fresh credential in place of the stack's, if there is one. It needs the lock.
-func (o *owner) useCredential(fresh *identity.Credential) {
-	old := o.root.Credential
-	if fresh == nil || *fresh == old {
-		return
-	}
-	o.root.Credential, o.pending.root = *fresh, true
-	if fresh.Replaces(old) {
-		o.afterCommit(func() { o.submit(func() { o.e.releaseCredential(o.ctx, old) }) })
-	}
+	})
 }
 
 // portable is a definition with its content, for keeping apart from any stack.

@@ -86,7 +86,7 @@ func checkAccount(ctx context.Context, session *cloud.Session) error {
 func (f *Fixed) Session(Caller) *cloud.Session { return f.session }
 
 // Save records who the caller is. No secret is needed to resume.
-func (f *Fixed) Save(_ context.Context, caller Caller, old Credential, _ bool) (Credential, error) {
+func (f *Fixed) Save(_ context.Context, caller Caller, old Credential, _ Announce) (Credential, error) {
 	if caller.StackUser {
 		return old, nil
 	}
@@ -95,6 +95,9 @@ func (f *Fixed) Save(_ context.Context, caller Caller, old Credential, _ bool) (
 
 // Resume returns the account's session.
 func (f *Fixed) Resume(Credential) *cloud.Session { return f.session }
+
+// MarkedTrusts finds none, since none is made.
+func (f *Fixed) MarkedTrusts(context.Context, string) ([]string, error) { return nil, nil }
 
 // Release has nothing to give up.
 func (f *Fixed) Release(context.Context, Credential) error { return nil }

@@ -139,9 +139,16 @@ func (f *fixture) trusts(caller identity.Caller) int {
 
 func (f *fixture) save(caller identity.Caller, old identity.Credential, needsTrust bool) identity.Credential {
 	f.t.Helper()
-	cred, err := f.kiln.Save(f.t.Context(), caller, old, needsTrust)
+	cred, err := f.kiln.Save(f.t.Context(), caller, old, announceIf(needsTrust))
 	check(f.t, err)
 	return cred
+}
+
+func announceIf(needsTrust bool) identity.Announce {
+	if !needsTrust {
+		return nil
+	}
+	return func(identity.Credential) (string, error) { return "mark", nil }
 }
 
 // later returns cred as it will be once its token has expired.

@@ -87,16 +87,22 @@ func (c Credential) String() string {
 	return fmt.Sprintf("credential of user %s in project %s", c.UserID, c.ProjectID)
 }
 
+// An Announce is told that a trust is about to be made with the trustor's
+// credential. It returns a mark by which the trust can be found if its id is lost.
+type Announce func(trustor Credential) (mark string, err error)
+
 // A Provider connects callers to a cloud.
 type Provider interface {
 	// Session returns the caller's own access, for use during their request. It makes no call.
 	Session(caller Caller) *cloud.Session
 	// Save returns the credential for an operation that caller is starting on
-	// a stack whose credential is old (zero for a new stack). needsTrust says
-	// that the stack may need the cloud after the caller's token has expired.
+	// a stack whose credential is old (zero for a new stack). announce is nil
+	// unless the stack may need the cloud after the caller's token has expired.
 	// Once the result is stored, Release old if the result Replaces it; if it
 	// cannot be stored, Release it if its trust is not old's.
-	Save(ctx context.Context, caller Caller, old Credential, needsTrust bool) (Credential, error)
+	Save(ctx context.Context, caller Caller, old Credential, announce Announce) (Credential, error)
+	// MarkedTrusts returns the ids of the trusts that were made with a mark.
+	MarkedTrusts(ctx context.Context, mark string) ([]string, error)
 	// Resume returns the session of a saved credential. It makes no call.
 	Resume(cred Credential) *cloud.Session
 	// Release gives up a credential. Releasing a dead one succeeds.

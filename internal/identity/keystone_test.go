@@ -338,7 +338,7 @@ func TestStandalone(t *testing.T) {
 	}
 
 	for _, needsTrust := range []bool{false, true} {
-		cred, err := s.Save(ctx, caller, identity.Credential{}, needsTrust)
+		cred, err := s.Save(ctx, caller, identity.Credential{}, announceIf(needsTrust))
 		check(t, err)
 		restarted := identity.NewStandalone([]string{authURL}, f.config.Cloud)
 		_, err = restarted.Resume(cred).Token(ctx)

@@ -111,7 +111,7 @@ func (s *Standalone) Login(ctx context.Context, p Password) (Caller, error) {
 func (s *Standalone) Session(caller Caller) *cloud.Session { return tokenSession(s.conn, caller.Token) }
 
 // Save keeps the caller's token, and their password if the stack needs more than that.
-func (s *Standalone) Save(_ context.Context, caller Caller, old Credential, needsTrust bool) (Credential, error) {
+func (s *Standalone) Save(_ context.Context, caller Caller, old Credential, announce Announce) (Credential, error) {
 	if caller.keeps(old) || (caller.visits(old) && old.Password != "") {
 		return old, nil
 	}
@@ -120,7 +120,7 @@ func (s *Standalone) Save(_ context.Context, caller Caller, old Credential, need
 	switch {
 	case caller.visits(old):
 		cred.ProjectID = old.ProjectID
-	case caller.password != "" && (needsTrust || old.Password != ""):
+	case caller.password != "" && (announce != nil || old.Password != ""):
 		cred.Password = caller.password
 	case old.UserID == caller.UserID:
 		cred.Password = old.Password
@@ -162,3 +162,6 @@ func (s *Standalone) resume(ctx context.Context, cred Credential, stale *cloud.T
 
 // Release has nothing to give up in the cloud.
 func (s *Standalone) Release(context.Context, Credential) error { return nil }
+
+// MarkedTrusts finds none, since none is made.
+func (s *Standalone) MarkedTrusts(context.Context, string) ([]string, error) { return nil, nil }

@@ -19,9 +19,9 @@ const takeOverHint = "; an update or delete by a member of the project takes the
 
 type sessionKey struct{ token, trust string }
 
-// Save keeps the caller's token, and with needsTrust a trust as well. It calls
+// Save keeps the caller's token, and with announce a trust as well. It calls
 // Keystone only then, or when an admin acts on another project's stack.
-func (k *Keystone) Save(ctx context.Context, caller Caller, old Credential, needsTrust bool) (Credential, error) {
+func (k *Keystone) Save(ctx context.Context, caller Caller, old Credential, announce Announce) (Credential, error) {
 	if caller.keeps(old) {
 		return old, nil
 	}
@@ -38,14 +38,18 @@ func (k *Keystone) Save(ctx context.Context, caller Caller, old Credential, need
 	if old.UserID == caller.UserID {
 		cred.TrustID = old.TrustID
 	}
-	if !needsTrust {
+	if announce == nil {
 		return cred, nil
 	}
 	trustor, err := k.trustor(ctx, cred.TrustID)
 	if err != nil || trustor == caller.UserID {
 		return cred, err
 	}
-	trustID, err := k.createTrust(ctx, caller)
+	mark, err := announce(cred)
+	if err != nil {
+		return cred, err
+	}
+	trustID, err := k.createTrust(ctx, caller, mark)
 	// Where the caller can give none, an earlier user's trust keeps the stack scaling.
 	cred.TrustID = cmp.Or(trustID, old.TrustID)
 	return cred, err
@@ -69,7 +73,7 @@ func (k *Keystone) trustor(ctx context.Context, trustID string) (string, error) 
 // createTrust delegates all the caller's roles to Kiln. It returns "" where
 // Keystone gives no trust: to a token from EC2 credentials, from a restricted
 // application credential, or from another trust.
-func (k *Keystone) createTrust(ctx context.Context, caller Caller) (string, error) {
+func (k *Keystone) createTrust(ctx context.Context, caller Caller, mark string) (string, error) {
 	service, err := k.service.Token(ctx)
 	if err != nil {
 		return "", err
@@ -84,8 +88,10 @@ func (k *Keystone) createTrust(ctx context.Context, caller Caller) (string, erro
 		Project       string `json:"project_id"`
 		Impersonation bool   `json:"impersonation"`
 		Roles         []role `json:"roles"`
+		// Keystone keeps and lists a field that it does not know.
+		Mark string `json:"kiln_mark"`
 	}
-	want := trust{Trustor: caller.UserID, Trustee: service.UserID, Project: caller.ProjectID, Impersonation: true}
+	want := trust{Trustor: caller.UserID, Trustee: service.UserID, Project: caller.ProjectID, Impersonation: true, Mark: mark}
 	for _, name := range caller.Roles {
 		want.Roles = append(want.Roles, role{name})
 	}
@@ -102,6 +108,28 @@ func (k *Keystone) createTrust(ctx context.Context, caller Caller) (string, erro
 		return "", fmt.Errorf("making a trust: %w", err)
 	}
 	return reply.Trust.ID, nil
+}
+
+// MarkedTrusts reads all the trusts given to Kiln, since Keystone filters by nothing but the users.
+func (k *Keystone) MarkedTrusts(ctx context.Context, mark string) ([]string, error) {
+	service, err := k.service.Token(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var reply struct {
+		Trusts []struct {
+			ID   string
+			Mark string `json:"kiln_mark"`
+		}
+	}
+	err = cloud.Call(ctx, k.as(k.service), http.MethodGet, "OS-TRUST/trusts?trustee_user_id="+url.QueryEscape(service.UserID), nil, &reply)
+	var ids []string
+	for _, trust := range reply.Trusts {
+		if trust.Mark == mark {
+			ids = append(ids, trust.ID)
+		}
+	}
+	return ids, err
 }
 
 func isLoginError(err error) bool {

@@ -207,6 +207,7 @@ func trustRoutes(rt *router) {
 		fields: doc{
 			"trustor_user_id": "", "trustee_user_id": "", "project_id": nil, "impersonation": false, "roles": []any{},
 			"expires_at": nil, "remaining_uses": nil, "allow_redelegation": false, "redelegation_count": 0,
+			"kiln_mark": nil, // Keystone keeps any further field
 		},
 		required: "trustor_user_id trustee_user_id impersonation",
 		visible: func(c *call, row doc) bool {

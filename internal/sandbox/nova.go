@@ -49,6 +49,9 @@ func novaRoutes(rt *router) {
 	zones := func(c *call) (int, any) { return http.StatusOK, zoneInfo(c.zones()) }
 	rt.handle("GET /v2.1/os-availability-zone", zones)
 	rt.admin("GET /v2.1/os-availability-zone/detail", zones)
+	rt.admin("GET /v2.1/os-services", func(*call) (int, any) {
+		return http.StatusOK, doc{"services": []doc{{"binary": "nova-compute", "host": computeHost, "zone": "nova", "status": "enabled", "state": "up"}}}
+	})
 	rt.handle("GET /v2.1/limits", func(c *call) (int, any) {
 		limit := func(table string) int { return doc{"limit": -1}.with(c.get("quotas", table)).num("limit") }
 		servers := c.where("servers", "project_id", c.who.Project)

@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/store"
+)
+
+const (
+	kindLooseTrust = "loose_trust"
+	// trustGrace outlasts any request, so an older record belongs to none that is still in hand.
+	trustGrace = 10 * time.Minute
+	// trustLanding is how long a call that was cut off may still take effect.
+	trustLanding = time.Minute
+)
+
+// looseTrust is the record of a trust that its stack may not hold: one that is
+// being made, before the stack is saved, or one that has just been replaced.
+type looseTrust struct {
+	RootID string     `json:"root_id"`
+	Since  store.Time `json:"since"`
+	// Credential is the trustor's. While it has no TrustID, Mark finds the trust.
+	Credential identity.Credential `json:"credential"`
+	Mark       string              `json:"mark,omitempty"`
+}
+
+func (l *looseTrust) key() store.RecordKey {
+	return store.RecordKey{Kind: kindLooseTrust, ID: cmp.Or(l.Mark, l.Credential.TrustID)}
+}
+
+func (l *looseTrust) record() store.Record {
+	return store.Record{RecordKey: l.key(), CreatedAt: l.Since, UpdatedAt: l.Since, Body: encode(l)}
+}
+
+// withCredential makes the credential for an operation on a root, and has save
+// store it. A trust that is made for it and not stored is deleted, even after a crash.
+func (e *Engine) withCredential(ctx context.Context, caller identity.Caller, rootID string, old identity.Credential, lasting bool,
+	save func(identity.Credential) error,
+) error {
+	var loose *looseTrust
+	var announce identity.Announce
+	if lasting {
+		announce = func(trustor identity.Credential) (string, error) {
+			trustor.TrustID = ""
+			loose = &looseTrust{RootID: rootID, Since: store.Now(), Credential: trustor, Mark: rand.Text()}
+			return loose.Mark, e.store.PutRecords(ctx, loose.record())
+		}
+	}
+	fresh, err := e.config.Identity.Save(ctx, caller, old, announce)
+	if err != nil {
+		if loose != nil {
+			e.chaseTrust(loose, 0)
+		}
+		return err
+	}
+	err = save(fresh)
+	switch ctx := context.WithoutCancel(ctx); {
+	case loose == nil:
+	case err == nil || fresh.TrustID == old.TrustID:
+		_ = e.store.RemoveRecords(ctx, loose.key()) // if it stays, it costs one search
+	case !Unavailable(err): // which would leave open whether it was stored
+		loose.Credential = fresh
+		e.dropTrust(ctx, loose)
+	}
+	return err
+}
+
+// useCredential puts a fresh credential in place of the stack's, if there is one. It needs the lock.
+func (o *owner) useCredential(fresh *identity.Credential) {
+	old := o.root.Credential
+	if fresh == nil || *fresh == old {
+		return
+	}
+	o.root.Credential, o.pending.root = *fresh, true
+	if fresh.Replaces(old) {
+		loose := &looseTrust{RootID: o.rootID, Since: store.Now(), Credential: old}
+		o.putRecord(loose.record())
+		o.afterCommit(func() { o.submit(func() { o.e.dropTrust(o.ctx, loose) }) })
+	}
+}
+
+// chaseLooseTrusts deletes the trusts that requests made before a time have left behind.
+func (e *Engine) chaseLooseTrusts(ctx context.Context, before time.Time) error {
+	records, err := e.store.Records(ctx, "", kindLooseTrust, "")
+	for _, record := range records {
+		loose := &looseTrust{}
+		if err := json.Unmarshal(record.Body, loose); err != nil {
+			return err
+		}
+		if !record.CreatedAt.Time().After(before) {
+			e.chaseTrust(loose, 0)
+		}
+	}
+	return err
+}
+
+func (e *Engine) chaseTrust(loose *looseTrust, delay time.Duration) {
+	e.later(delay, func() { e.dropTrust(e.background, loose) })
+}
+
+// dropTrust deletes a loose trust and then its record, or tries again, ever more rarely.
+func (e *Engine) dropTrust(ctx context.Context, loose *looseTrust) {
+	found, err := e.releaseUnheld(ctx, loose)
+	if age := time.Since(loose.Since.Time()); (err != nil || !found) && age < trustLanding {
+		e.chaseTrust(loose, firstRetry+2*age)
+		return
+	}
+	if err == nil {
+		err = e.store.RemoveRecords(ctx, loose.key())
+	}
+	if err != nil && ctx.Err() == nil {
+		e.log.Warn("could not delete an unused trust; housekeeping will try again", "stack_id", loose.RootID, "error", err)
+	}
+}
+
+func (e *Engine) releaseUnheld(ctx context.Context, loose *looseTrust) (found bool, err error) {
+	ids := []string{loose.Credential.TrustID}
+	if loose.Credential.TrustID == "" {
+		if ids, err = e.config.Identity.MarkedTrusts(ctx, loose.Mark); err != nil || len(ids) == 0 {
+			return false, err
+		}
+	}
+	var held rootState
+	root, err := e.store.Root(ctx, loose.RootID)
+	if err == nil {
+		err = json.Unmarshal(root.Body, &held)
+	}
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return true, err
+	}
+	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return id == held.Credential.TrustID }) {
+		credential := loose.Credential
+		credential.TrustID = id
+		if err := e.config.Identity.Release(ctx, credential); err != nil {
+			return true, err
+		}
+	}
+	return true, nil
+}
