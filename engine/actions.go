@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -131,7 +132,10 @@ func (e *Engine) Cancel(ctx context.Context, target *Stack, rollback bool) error
 	return err
 }
 
-type cancelCommand struct{ Rollback bool }
+type cancelCommand struct {
+	Rollback bool
+	Token    string
+}
 
 func (c *cancelCommand) apply(_ context.Context, o *owner, st *stack) (string, error) {
 	return "", o.try(func() error {
@@ -142,7 +146,7 @@ func (c *cancelCommand) apply(_ context.Context, o *owner, st *stack) (string, e
 		if st.Op.Driven {
 			return inProgress(o.stacks[o.rootID])
 		}
-		token := st.Op.Token
+		token := cmp.Or(c.Token, st.Op.Token)
 		o.cancelRun(st, !c.Rollback)
 		if c.Rollback {
 			o.rollBack(st, token)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,20 +31,23 @@ const (
 	Unreadable DriftStatus = "unreadable"
 )
 
-// Drift is one resource compared with the cloud.
+// Drift is one resource compared with the cloud. Findings are stored in this form.
 type Drift struct {
 	// Path leads from the stack that was asked about, through nested stacks, to the resource.
-	Path             []string
-	Type, PhysicalID string
-	Status           DriftStatus
-	Reason           string
-	Differences      []Difference
+	Path        []string     `json:"path"`
+	Type        string       `json:"type"`
+	PhysicalID  string       `json:"physical_id,omitempty"`
+	Status      DriftStatus  `json:"status"`
+	Reason      string       `json:"reason,omitempty"`
+	Differences []Difference `json:"differences,omitempty"`
+	Time        time.Time    `json:"time"`
 }
 
 // Difference is a property that has drifted. The values are JSON, with secrets masked.
 type Difference struct {
-	Property         string
-	Expected, Actual json.RawMessage
+	Property string          `json:"property"`
+	Expected json.RawMessage `json:"expected"`
+	Actual   json.RawMessage `json:"actual"`
 }
 
 // driftCalls bounds the resources that one request reads at once.
@@ -51,6 +55,11 @@ const driftCalls = 16
 
 // Drift compares each resource of a stack, and of those nested in it, with the cloud. It changes nothing.
 func (e *Engine) Drift(ctx context.Context, caller identity.Caller, target *Stack) ([]Drift, error) {
+	return e.drift(ctx, caller, target, nil)
+}
+
+// drift looks at the named resources and those nested in them, or at all if none is named.
+func (e *Engine) drift(ctx context.Context, caller identity.Caller, target *Stack, names []string) ([]Drift, error) {
 	t, st, err := e.view(caller, target)
 	if err != nil {
 		return nil, err
@@ -60,10 +69,19 @@ func (e *Engine) Drift(ctx context.Context, caller identity.Caller, target *Stac
 		if err := t.loadWhole(ctx); err != nil {
 			return nil, err
 		}
+		for _, name := range names {
+			if r := st.slots[name].current(); r == nil || !r.Begun {
+				return nil, noSuchResource(target, name)
+			}
+		}
+		now := time.Now().UTC()
 		t.walkRows(st, nil, func(path []string, r *row) {
+			if !among(names, path[0]) {
+				return
+			}
 			d, defErr := t.definition(ctx, r.stack)
 			err = errors.Join(err, defErr)
-			drifts = append(drifts, Drift{Path: path, Type: r.Type, PhysicalID: r.PhysicalID, Status: NotChecked})
+			drifts = append(drifts, Drift{Path: path, Type: r.Type, PhysicalID: r.PhysicalID, Status: NotChecked, Time: now})
 			instances = append(instances, t.instance(r.stack, t.stackInfo(r.stack, d), &r.recorded))
 		})
 		return drifts, err

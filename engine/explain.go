@@ -18,6 +18,14 @@ type (
 	Cause          = plan.Cause
 )
 
+// The actions of a Change.
+const (
+	PlanToCreate  = plan.Create
+	PlanToUpdate  = plan.Update
+	PlanToReplace = plan.Replace
+	PlanToDelete  = plan.Delete
+)
+
 // mostSuspects bounds the upstream changes that are tried as the causes of one resource's, each at the cost of an evaluation.
 const mostSuspects = 20
 

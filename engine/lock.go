@@ -39,13 +39,24 @@ func (e *Engine) SetLock(ctx context.Context, caller identity.Caller, target *St
 		return nil, refuse(KindBadRequest, "a lock's reason may be at most %d bytes long", longestLockReason)
 	}
 	lock := &Lock{Frozen: frozen, Reason: reason, By: caller.UserName, Since: time.Now().UTC()}
-	_, err := e.send(ctx, target, &lockCommand{lock})
+	_, err := e.send(ctx, target, &lockCommand{Lock: lock})
 	return lock, err
 }
 
 // Unlock removes a stack's lock, if it has one.
 func (e *Engine) Unlock(ctx context.Context, target *Stack) error {
 	_, err := e.send(ctx, target, &lockCommand{})
+	return err
+}
+
+// Protect switches a stack's protection from deletion on or off. A lock that
+// also holds changes stays: it is only Unlock's to remove.
+func (e *Engine) Protect(ctx context.Context, caller identity.Caller, target *Stack, on bool) error {
+	c := &lockCommand{Gentle: true}
+	if on {
+		c.Lock = &Lock{Reason: "termination protection is enabled", By: caller.UserName, Since: time.Now().UTC()}
+	}
+	_, err := e.send(ctx, target, c)
 	return err
 }
 
@@ -59,12 +70,23 @@ func (e *Engine) LockOf(ctx context.Context, target *Stack) (*Lock, error) {
 	return root.Lock, nil
 }
 
-type lockCommand struct{ Lock *Lock }
+type lockCommand struct {
+	Lock *Lock
+	// Gentle leaves a present lock in place of a new one, and does not remove a frozen one.
+	Gentle bool
+}
 
 func (c *lockCommand) apply(_ context.Context, o *owner, st *stack) (string, error) {
 	return "", o.try(func() error {
 		if st.Depth > 0 {
 			return refuse(KindNotSupported, "a nested stack is locked through its root stack, %s", o.stacks[o.rootID].Name)
+		}
+		if present := o.root.Lock; c.Gentle && present != nil {
+			if c.Lock != nil {
+				return nil
+			} else if present.Frozen {
+				return o.checkLock(false)
+			}
 		}
 		o.root.Lock, o.pending.root = c.Lock, true
 		return nil

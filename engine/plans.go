@@ -44,12 +44,10 @@ const (
 // Plan says what a create or an update would do, and can be applied later.
 type Plan struct {
 	ID string `json:"id"`
-	// Name and Description are the caller's own, and may be empty.
-	Name        string    `json:"name,omitempty"`
-	Description string    `json:"description,omitempty"`
-	StackID     string    `json:"stack_id"`
-	StackName   string    `json:"stack_name"`
-	Created     time.Time `json:"created"`
+	PlanOptions
+	StackID   string    `json:"stack_id"`
+	StackName string    `json:"stack_name"`
+	Created   time.Time `json:"created"`
 	// Creates says that the stack does not exist yet.
 	Creates bool      `json:"creates,omitempty"`
 	State   PlanState `json:"state"`
@@ -59,6 +57,8 @@ type Plan struct {
 	// Parameters are as in StackDetail.
 	Parameters map[string]string `json:"parameters"`
 	Tags       []string          `json:"tags,omitempty"`
+	// LastEvent is the number of the stack's latest event when the plan was applied.
+	LastEvent int64 `json:"last_event,omitempty"`
 }
 
 // Losses describes the data that the plan destroys, or may.
@@ -72,6 +72,16 @@ func (p *Plan) Losses() []string {
 	return losses
 }
 
+// DescribeLosses names the first few losses, and is empty if there are none.
+func (p *Plan) DescribeLosses() string {
+	const shown = 10
+	losses := p.Losses()
+	if len(losses) > shown {
+		losses = append(losses[:shown], fmt.Sprintf("and %d more", len(losses)-shown))
+	}
+	return strings.Join(losses, ", ")
+}
+
 // storedPlan is the JSON in a plan's record.
 type storedPlan struct {
 	Plan
@@ -81,8 +91,34 @@ type storedPlan struct {
 	Run int64 `json:"run"`
 }
 
-// PlanOptions name a plan. A name must be the stack's only one.
-type PlanOptions struct{ Name, Description string }
+// PlanOptions are the caller's own notes on a plan. All may be empty.
+type PlanOptions struct {
+	// Name must not be that of another of the stack's plans that is ready.
+	Name        string `json:"name,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Token makes a request that repeats it and the name return the same plan.
+	Token string `json:"token,omitempty"`
+	// Shallow says that the caller does not want to see the changes inside nested stacks.
+	Shallow bool `json:"shallow,omitempty"`
+}
+
+// Unchanged reports whether an update would leave the stack as it is, as Plan.Same does.
+func (e *Engine) Unchanged(ctx context.Context, caller identity.Caller, target *Stack, req Request) (bool, error) {
+	t, st, c, err := e.checkUpdate(ctx, caller, target, &req)
+	if err != nil || !st.isAt(c) {
+		return false, err
+	}
+	changes, err := t.explain(ctx, st, c, req.Converge)
+	return len(changes) == 0, err
+}
+
+// isAt reports whether the stack, whose definition is loaded, has reached the template, parameters and settings of c.
+func (st *stack) isAt(c *checked) bool {
+	return st.Reached && st.Status == store.Complete &&
+		slices.Equal(slices.Sorted(slices.Values(c.settings.Tags)), slices.Sorted(slices.Values(st.Spec.Tags))) &&
+		c.settings.timeout(0) == st.Spec.timeout(0) &&
+		value.Equal(c.def.Parameters, st.def.Parameters) && value.Equal(c.def.Template.Document(), st.def.Template.Document())
+}
 
 // PlanUpdate checks a request as Update does, and stores what it would do.
 func (e *Engine) PlanUpdate(ctx context.Context, caller identity.Caller, target *Stack, req Request, options PlanOptions) (*Plan, error) {
@@ -135,8 +171,14 @@ func (e *Engine) storePlan(ctx context.Context, t *tree, st *stack, c *checked, 
 	if err != nil {
 		return nil, err
 	}
-	if options.Name != "" && slices.ContainsFunc(earlier, func(p *storedPlan) bool { return p.Name == options.Name && p.State == PlanReady }) {
-		return nil, refuse(KindExists, "The plan (%s) already exists.", options.Name)
+	for _, p := range earlier {
+		switch {
+		case p.Name != options.Name || p.Name == "":
+		case p.Token == options.Token && p.Token != "":
+			return &p.Plan, nil
+		case p.State == PlanReady && !p.Same: // `aws cloudformation deploy` leaves empty ones behind, named by the second
+			return nil, refuse(KindExists, "The plan (%s) already exists.", options.Name)
+		}
 	}
 	changes, err := t.explain(ctx, st, c, move.Op.Converge)
 	if err != nil {
@@ -144,12 +186,11 @@ func (e *Engine) storePlan(ctx context.Context, t *tree, st *stack, c *checked, 
 	}
 	move.Basis = t.basis()
 	p := storedPlan{Move: *move, Lasting: c.lasting, Run: st.Run, Plan: Plan{
-		ID: uuid.NewString(), Name: options.Name, Description: options.Description, StackID: st.ID, StackName: st.Name,
+		ID: uuid.NewString(), PlanOptions: options, StackID: st.ID, StackName: st.Name,
 		Created: time.Now().UTC(), Creates: move.Action == store.Create, State: PlanReady, Changes: changes,
 		Parameters: c.def.ShownParameters(), Tags: c.settings.Tags,
 	}}
-	p.Same = !p.Creates && len(changes) == 0 && slices.Equal(c.settings.Tags, st.Spec.Tags) &&
-		value.Equal(c.def.Parameters, st.def.Parameters) && value.Equal(c.def.Template.Document(), st.def.Template.Document())
+	p.Same = !p.Creates && len(changes) == 0 && st.isAt(c)
 	records := e.records(st.Project)
 	for _, old := range earlier[:max(len(earlier)+1-mostPlans, 0)] {
 		if err := records.Delete(ctx, planKind, old.ID); err != nil {
@@ -160,7 +201,16 @@ func (e *Engine) storePlan(ctx context.Context, t *tree, st *stack, c *checked, 
 }
 
 func (p *storedPlan) record(rootID string) resource.Record {
-	return resource.Record{Kind: planKind, ID: p.ID, Key: rootID, Body: value.MapOf("json", string(encode(p)))}
+	return jsonRecord(planKind, p.ID, rootID, p)
+}
+
+// jsonRecord makes a record of the engine's own, which readRecord decodes.
+func jsonRecord(kind, id, rootID string, body any) resource.Record {
+	return resource.Record{Kind: kind, ID: id, Key: rootID, Body: value.MapOf("json", string(encode(body)))}
+}
+
+func readRecord(record resource.Record, into any) error {
+	return json.Unmarshal([]byte(resource.Props{Values: record.Body}.String("json")), into)
 }
 
 // explain plans in a view.
@@ -197,7 +247,7 @@ func (e *Engine) storedPlans(ctx context.Context, st *stack) ([]*storedPlan, err
 	var plans []*storedPlan
 	for _, record := range records {
 		p := &storedPlan{}
-		if err := json.Unmarshal([]byte(resource.Props{Values: record.Body}.String("json")), p); err != nil {
+		if err := readRecord(record, p); err != nil {
 			return nil, err
 		}
 		if p.State == PlanReady && p.Run != st.Run {
@@ -257,7 +307,7 @@ func (e *Engine) PlanStack(ctx context.Context, caller identity.Caller, id strin
 	if errors.Is(err, resource.ErrGone) {
 		return nil, refuse(KindNotFound, "The Plan (%s) could not be found.", id)
 	} else if err == nil {
-		err = json.Unmarshal([]byte(resource.Props{Values: record.Body}.String("json")), &p)
+		err = readRecord(record, &p)
 	}
 	if err != nil {
 		return nil, err
@@ -265,13 +315,45 @@ func (e *Engine) PlanStack(ctx context.Context, caller identity.Caller, id strin
 	return e.FindPlanned(ctx, caller, p.StackID)
 }
 
-// DeletePlan discards a plan.
+// PlanSources returns what a plan would make its stack from. An applied plan no longer holds that.
+func (e *Engine) PlanSources(ctx context.Context, target *Stack, nameOrID string) (Sources, error) {
+	p, err := e.storedPlan(ctx, target, nameOrID)
+	if err != nil {
+		return Sources{}, err
+	} else if p.State == PlanApplied {
+		return Sources{}, errPlanApplied
+	}
+	d, err := p.Move.definition(e.library, label{target.Name, target.ID, target.Project})
+	return Sources{d}, err
+}
+
+// PlanOutcome says how far the operation of an applied plan has come.
+func (e *Engine) PlanOutcome(ctx context.Context, target *Stack, p *Plan) (store.Status, error) {
+	// The first of the stack's own events is the operation's start, and the second its end or its successor's start.
+	events, err := e.store.Events(ctx, target, store.EventQuery{Types: []string{stackType}, PhysicalIDs: []string{target.ID}, After: p.LastEvent, Limit: new(2)})
+	switch {
+	case len(events) == 0 || len(events) == 1 && events[0].Status == store.InProgress:
+		return store.InProgress, err
+	case events[len(events)-1].Status == store.Complete:
+		return store.Complete, nil
+	}
+	return store.Failed, nil
+}
+
+// DeletePlan discards a plan. A planned stack goes with its last plan, unless
+// that has a name: only the CloudFormation API, which gives names, can delete such a stack.
 func (e *Engine) DeletePlan(ctx context.Context, target *Stack, nameOrID string) error {
 	p, err := e.storedPlan(ctx, target, nameOrID)
 	if err != nil {
 		return err
 	}
-	return e.records(target.Project).Delete(ctx, planKind, p.ID)
+	if err := e.records(target.Project).Delete(ctx, planKind, p.ID); err != nil || target.Action != store.Review || p.Name != "" {
+		return err
+	}
+	if others, err := e.Plans(ctx, target); err != nil || len(others) > 0 {
+		return err
+	}
+	return e.discardPlanned(ctx, target)
 }
 
 // ApplyOptions are what the caller of ApplyPlan can add to the plan.
@@ -289,7 +371,7 @@ func (e *Engine) ApplyPlan(ctx context.Context, caller identity.Caller, target *
 		return err
 	}
 	if p.State == PlanApplied {
-		return refuse(KindPlanOutdated, "the plan has been applied already")
+		return errPlanApplied
 	}
 	t, st, err := e.view(caller, target)
 	if err != nil {
@@ -310,9 +392,14 @@ func (e *Engine) ApplyPlan(ctx context.Context, caller identity.Caller, target *
 	if t.basis() != p.Move.Basis || !slices.EqualFunc(now, p.Changes, sameAction) {
 		return errPlanOutdated
 	}
-	if losses := p.Losses(); len(losses) > 0 && !options.AllowDataLoss {
-		const shown = 10
-		return refuse(KindDataLoss, "the plan may lose data, which must be allowed: %s", strings.Join(losses[:min(len(losses), shown)], ", "))
+	if losses := p.DescribeLosses(); losses != "" && !options.AllowDataLoss {
+		return refuse(KindDataLoss, "the plan may lose data, which must be allowed: %s", losses)
+	}
+	latest, err := e.store.Events(ctx, target, store.EventQuery{Descending: true, Limit: new(1)})
+	if err != nil {
+		return err
+	} else if len(latest) > 0 {
+		p.LastEvent = latest[0].Seq
 	}
 	move := p.Move
 	if move.Op.Token = options.Token; options.DisableRollback != nil {
@@ -324,7 +411,10 @@ func (e *Engine) ApplyPlan(ctx context.Context, caller identity.Caller, target *
 	return e.sendAs(ctx, caller, t, st, p.Lasting, &move, &move.Credential)
 }
 
-var errPlanOutdated = refuse(KindPlanOutdated, "the stack has changed since the plan was made; make a new one")
+var (
+	errPlanOutdated = refuse(KindPlanOutdated, "the stack has changed since the plan was made; make a new one")
+	errPlanApplied  = refuse(KindPlanOutdated, "the plan has been applied already")
+)
 
 // discardPlanned deletes a stack that is only planned, and waits for that: it has no resources.
 func (e *Engine) discardPlanned(ctx context.Context, target *Stack) error {
@@ -349,11 +439,15 @@ func (*discardCommand) apply(ctx context.Context, o *owner, st *stack) (string, 
 	return "", o.deletePlans(ctx)
 }
 
-func (o *owner) deletePlans(ctx context.Context) error {
+// deletePlans removes the root's plans, and what its drift detections found.
+func (o *owner) deletePlans(ctx context.Context) (err error) {
 	records := records{o.e, o, o.project}
-	plans, err := records.List(ctx, planKind, o.rootID)
-	for _, p := range plans {
-		err = errors.Join(err, records.Delete(ctx, planKind, p.ID))
+	for _, kind := range []string{planKind, detectionKind, findingsKind} {
+		kept, listErr := records.List(ctx, kind, o.rootID)
+		err = errors.Join(err, listErr)
+		for _, record := range kept {
+			err = errors.Join(err, records.Delete(ctx, kind, record.ID))
+		}
 	}
 	return err
 }

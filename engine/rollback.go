@@ -19,6 +19,12 @@ func (e *Engine) Rollback(ctx context.Context, caller identity.Caller, target *S
 	return e.sendAs(ctx, caller, t, st, true, c, &c.Credential)
 }
 
+// CancelUpdate is Cancel with a rollback, whose events carry the token if one is given.
+func (e *Engine) CancelUpdate(ctx context.Context, target *Stack, token string) error {
+	_, err := e.send(ctx, target, &cancelCommand{Rollback: true, Token: token})
+	return err
+}
+
 type rollbackCommand struct {
 	Token      string
 	Credential *identity.Credential

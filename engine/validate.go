@@ -172,9 +172,7 @@ type ValidateOptions struct {
 type Validated struct {
 	// Document is the JSON answer of Heat's validate route.
 	Document []byte
-	// Version is that of the template's format, and Types lists the types that it names.
-	Version string
-	Types   []string
+	Sources  Sources
 }
 
 // Validate checks a template whose parameters may have no values yet.
@@ -197,13 +195,7 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 	}
 	doc := describe(d, v.root.items)
 	doc.Set("Environment", maskedEnvironment(d))
-	result := &Validated{Document: value.JSON(doc), Version: d.Template.Version}
-	for _, r := range d.Template.Resources {
-		result.Types = append(result.Types, r.Type)
-	}
-	slices.Sort(result.Types)
-	result.Types = slices.Compact(result.Types)
-	return result, nil
+	return &Validated{Document: value.JSON(doc), Sources: Sources{d}}, nil
 }
 
 // describe lists a template's parameters, and those of the nested stacks that items hold.

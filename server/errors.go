@@ -15,6 +15,7 @@ import (
 	"github.com/kiln-project/kiln/internal/fetch"
 	"github.com/kiln-project/kiln/internal/identity"
 	"github.com/kiln-project/kiln/server/internal/auth"
+	"github.com/kiln-project/kiln/server/internal/cfn"
 )
 
 // A refusal is an error as the client sees it.
@@ -64,6 +65,9 @@ func refusalFor(ctx context.Context, err error) *refusal {
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return r
 	}
+	if e, ok := errors.AsType[*cfn.Error](err); ok {
+		return &refusal{status: e.Status(), message: e.Error()}
+	}
 	if e, ok := errors.AsType[*engine.Error](err); ok {
 		return &refusal{cmp.Or(statusOfKind[e.Kind], http.StatusBadRequest), e.Kind, e.Message}
 	}
@@ -110,7 +114,7 @@ var explanations = map[int]string{
 	http.StatusServiceUnavailable:    "The same request may work later.",
 }
 
-// writeError answers with Heat's error body.
+// writeError answers with Heat's error body, or on the CloudFormation endpoint with AWS's.
 func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	x := exchangeOf(r.Context())
 	if x.status != 0 {
@@ -120,10 +124,15 @@ func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	title := http.StatusText(answer.status)
 	x.refusal = cmp.Or(answer.kind, "HTTP"+strings.ReplaceAll(title, " ", ""))
 	if answer.status >= http.StatusInternalServerError {
+		cause := err
 		if e, ok := errors.AsType[*auth.Error](err); ok && e.Cause != nil {
-			err = e.Cause
+			cause = e.Cause
 		}
-		s.log.Error("request failed", "request_id", x.id, "error", err)
+		s.log.Error("request failed", "request_id", x.id, "error", cause)
+	}
+	if x.endpoint == cfnEndpoint {
+		x.refusal = cfn.WriteError(w, r, x.id, err, answer.status, answer.message)
+		return
 	}
 	switch challenge := s.auth.Challenge(); {
 	case answer.status == http.StatusUnauthorized && challenge != "":

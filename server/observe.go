@@ -22,8 +22,9 @@ const requestIDHeader = "X-Openstack-Request-Id"
 // context, and reach the rest through exchangeOf.
 type exchange struct {
 	http.ResponseWriter
-	request *http.Request
-	id      string
+	request  *http.Request
+	id       string
+	endpoint string
 	// base is the address at which the client sees this server, with no final slash.
 	base   string
 	caller identity.Caller
@@ -65,7 +66,7 @@ func (x *exchange) allowWrite() {
 func (s *Server) observe(endpoint string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
-		x := &exchange{ResponseWriter: w, id: "req-" + uuid.NewString(), base: s.baseURL(r), patience: s.config.ClientTimeout}
+		x := &exchange{ResponseWriter: w, endpoint: endpoint, id: "req-" + uuid.NewString(), base: s.baseURL(r), patience: s.config.ClientTimeout}
 		x.request = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 		w.Header().Set(requestIDHeader, x.id)
 		w.Header().Set("X-Content-Type-Options", "nosniff")

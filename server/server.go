@@ -97,7 +97,7 @@ func New(config Config) *Server {
 		s.hosts = append(s.hosts, hostname(u.Host))
 	}
 	s.metrics.watch(config.Engine, config.Version)
-	s.rest, s.cfn = s.endpoint("rest", s.restRoutes()), s.endpoint("cfn", s.cfnRoutes())
+	s.rest, s.cfn = s.endpoint("rest", s.restRoutes()), s.endpoint(cfnEndpoint, s.cfnRoutes())
 	return s
 }
 
@@ -133,6 +133,7 @@ func (s *Server) restRoutes() http.Handler {
 func (s *Server) cfnRoutes() http.Handler {
 	router := s.newRouter()
 	s.mountSigned(router)
+	s.mountQueryAPI(router)
 	return router
 }
 

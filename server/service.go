@@ -24,8 +24,12 @@ func (s *Server) healthcheck(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) ListVersions(ctx context.Context, _ api.ListVersionsRequestObject) (api.ListVersionsResponseObject, error) {
-	self := api.Link{Rel: "self", Href: exchangeOf(ctx).base + "/v1/"}
-	return api.ListVersions300JSONResponse{Versions: []api.Version{{ID: "v1.0", Status: "CURRENT", Links: []api.Link{self}}}}, nil
+	return versionsAt(exchangeOf(ctx).base), nil
+}
+
+func versionsAt(base string) api.ListVersions300JSONResponse {
+	self := api.Link{Rel: "self", Href: base + "/v1/"}
+	return api.ListVersions300JSONResponse{Versions: []api.Version{{ID: "v1.0", Status: "CURRENT", Links: []api.Link{self}}}}
 }
 
 func (s *Server) GetBuildInfo(context.Context, api.GetBuildInfoRequestObject) (api.GetBuildInfoResponseObject, error) {

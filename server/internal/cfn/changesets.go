@@ -1,0 +1,263 @@
+package cfn
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/store"
+)
+
+// A change set is a plan. One made over REST has no name, and goes by its id.
+
+func changeSetName(p *engine.Plan) string { return cmp.Or(p.Name, p.ID) }
+
+func changeSetARN(project string, p *engine.Plan) string {
+	return arnPrefix + project + ":changeSet/" + changeSetName(p) + "/" + p.ID
+}
+
+// namedChangeSet is the parameters that pick a change set. An ARN needs no StackName.
+type namedChangeSet struct {
+	ChangeSetName string `required:""`
+	StackName     string
+}
+
+func (c *call) findChangeSet(in namedChangeSet) (st *engine.Stack, p *engine.Plan, err error) {
+	name, isARN := in.ChangeSetName, strings.HasPrefix(in.ChangeSetName, arnPrefix)
+	if isARN {
+		name = name[strings.LastIndex(name, "/")+1:]
+	}
+	switch {
+	case in.StackName != "":
+		if st, err = c.find(in.StackName); err != nil {
+			return nil, nil, err
+		}
+	case isARN:
+		st, err = c.Engine.PlanStack(c.ctx, c.caller, name)
+	default:
+		return nil, nil, refuse(codeMissing, "StackName is required unless ChangeSetName is an ARN.")
+	}
+	if err == nil {
+		p, err = c.Engine.Plan(c.ctx, st, name)
+	}
+	if isKind(err, engine.KindNotFound) {
+		err = refuse(codeNoChangeSet, "ChangeSet [%s] does not exist", in.ChangeSetName)
+	}
+	return st, p, err
+}
+
+func (c *call) changeSetSources(in namedChangeSet) (engine.Sources, error) {
+	st, p, err := c.findChangeSet(in)
+	if err != nil {
+		return engine.Sources{}, err
+	}
+	return c.Engine.PlanSources(c.ctx, st, p.ID)
+}
+
+var changeSetPattern = regexp.MustCompile(`^[a-zA-Z][-a-zA-Z0-9]{0,127}$`)
+
+const longestDescription = 1024
+
+type newChangeSet struct {
+	definition
+	ChangeSetName            string `required:""`
+	ChangeSetType            string `oneof:"CREATE UPDATE"`
+	Description, ClientToken string
+	UsePreviousTemplate      bool
+	IncludeNestedStacks      *bool
+	OnStackFailure           string `oneof:"DO_NOTHING ROLLBACK DELETE"`
+	ResourcesToImport        unsupported
+}
+
+func (in *newChangeSet) check() error {
+	switch creates := in.ChangeSetType == "CREATE"; {
+	case !changeSetPattern.MatchString(in.ChangeSetName):
+		return invalid("ChangeSetName must start with a letter, and be at most 128 letters, digits and hyphens.")
+	case utf8.RuneCountInString(in.Description) > longestDescription:
+		return invalid("Description may have at most %d characters.", longestDescription)
+	case creates && in.UsePreviousTemplate:
+		return exclusive("UsePreviousTemplate", "ChangeSetType=CREATE")
+	case !creates && in.OnStackFailure == "DELETE":
+		return exclusive("OnStackFailure=DELETE", "ChangeSetType=UPDATE")
+	}
+	return checkToken("ClientToken", in.ClientToken)
+}
+
+type changeSetID struct {
+	ID string `json:"Id"`
+	stackID
+}
+
+func (c *call) createChangeSet(in newChangeSet) (out changeSetID, _ error) {
+	if err := in.check(); err != nil {
+		return out, err
+	}
+	p, err := c.plan(in)
+	if err != nil {
+		return out, err
+	}
+	st, err := c.find(p.StackID)
+	if err != nil {
+		return out, err
+	}
+	return changeSetID{changeSetARN(st.Project, p), stackID{stackARN(st)}}, nil
+}
+
+func (c *call) plan(in newChangeSet) (*engine.Plan, error) {
+	options := engine.PlanOptions{
+		Name: in.ChangeSetName, Description: in.Description, Token: in.ClientToken,
+		Shallow: in.IncludeNestedStacks != nil && !*in.IncludeNestedStacks,
+	}
+	if len(in.Tags) == 0 {
+		in.Tags = nil // `deploy` sends an empty list when it is told nothing about tags
+	}
+	if in.ChangeSetType == "CREATE" {
+		req, err := c.request(in.definition, false)
+		if err != nil {
+			return nil, err
+		}
+		setOnFailure(&req, in.OnStackFailure)
+		return c.Engine.PlanCreate(c.ctx, c.caller, req, options)
+	}
+	st, err := c.find(in.StackName)
+	if err != nil {
+		return nil, err
+	}
+	req, err := c.updateRequest(st, in.definition, in.UsePreviousTemplate)
+	if err != nil {
+		return nil, err
+	}
+	setOnFailure(&req, in.OnStackFailure)
+	return c.Engine.PlanUpdate(c.ctx, c.caller, st, req, options)
+}
+
+type changeSetSummary struct {
+	stackID
+	StackName           string
+	ChangeSetID         string `json:"ChangeSetId"`
+	ChangeSetName       string
+	Description         string `json:",omitempty"`
+	CreationTime        time.Time
+	Status              string
+	StatusReason        string `json:",omitempty"`
+	ExecutionStatus     string
+	IncludeNestedStacks bool
+}
+
+func (c *call) summarize(st *engine.Stack, p *engine.Plan) changeSetSummary {
+	shown := changeSetSummary{
+		stackID: stackID{stackARN(st)}, StackName: st.Name, ChangeSetID: changeSetARN(st.Project, p), ChangeSetName: changeSetName(p),
+		Description: p.Description, CreationTime: c.time(p.Created), IncludeNestedStacks: !p.Shallow,
+		Status: "CREATE_COMPLETE", ExecutionStatus: "AVAILABLE",
+	}
+	// AWS's format has no other place for this.
+	if losses := p.DescribeLosses(); losses != "" {
+		shown.StatusReason = "Data may be lost: " + losses
+	}
+	switch {
+	case p.Same:
+		shown.Status, shown.StatusReason, shown.ExecutionStatus = "FAILED", noUpdates, "UNAVAILABLE"
+	case p.State == engine.PlanOutdated:
+		shown.ExecutionStatus = "OBSOLETE"
+	}
+	return shown
+}
+
+type changeSetSummaries struct {
+	Summaries []changeSetSummary
+	NextToken string `json:",omitempty"`
+}
+
+// listChangeSets leaves out those that have been executed, as AWS does.
+func (c *call) listChangeSets(in pagedList) (out changeSetSummaries, _ error) {
+	st, err := c.find(in.StackName)
+	if err != nil {
+		return out, err
+	}
+	plans, err := c.Engine.Plans(c.ctx, st)
+	if err != nil {
+		return out, err
+	}
+	plans = slices.DeleteFunc(plans, func(p *engine.Plan) bool { return p.State == engine.PlanApplied })
+	plans, out.NextToken, err = pageOf(c, plans, in.NextToken, c.pageSize(), func(p *engine.Plan) string {
+		return fmt.Sprintf("%020d%s", p.Created.UnixNano(), p.ID)
+	})
+	out.Summaries = each(plans, func(p *engine.Plan) changeSetSummary { return c.summarize(st, p) })
+	return out, err
+}
+
+type changeSet struct {
+	changeSetSummary
+	Parameters []parameterValue
+	Tags       []tag
+	Changes    []change
+	NextToken  string `json:",omitempty"`
+}
+
+func (c *call) describeChangeSet(in struct {
+	namedChangeSet
+	NextToken             string
+	IncludePropertyValues bool
+}) (out changeSet, _ error) {
+	st, p, err := c.findChangeSet(in.namedChangeSet)
+	if err != nil {
+		return out, err
+	}
+	out = changeSet{changeSetSummary: c.summarize(st, p), Parameters: c.showParameters(p.Parameters), Tags: showTags(p.Tags)}
+	if p.State == engine.PlanApplied {
+		outcome, err := c.Engine.PlanOutcome(c.ctx, st, p)
+		if err != nil {
+			return out, err
+		}
+		out.ExecutionStatus = "EXECUTE_" + string(outcome)
+	}
+	var indexes []int
+	for i, planned := range p.Changes {
+		if !p.Shallow || len(planned.Path) == 1 {
+			indexes = append(indexes, i)
+		}
+	}
+	indexes, out.NextToken, err = pageOf(c, indexes, in.NextToken, c.pageSize(), func(i int) string { return fmt.Sprintf("%010d", i) })
+	out.Changes = each(indexes, func(i int) change { return showChange(p.Changes[i], in.IncludePropertyValues) })
+	return out, err
+}
+
+// executeChangeSet allows the loss of data, as AWS's clients have no way to.
+func (c *call) executeChangeSet(in struct {
+	namedChangeSet
+	ClientRequestToken string
+	DisableRollback    *bool
+}) (out nothing, _ error) {
+	st, p, err := c.findChangeSet(in.namedChangeSet)
+	if err != nil {
+		return out, err
+	}
+	if p.Same {
+		return out, refuse(codeChangeSet, "ChangeSet [%s] cannot be executed: %s", changeSetName(p), noUpdates)
+	}
+	action := store.Update
+	if p.Creates {
+		action = store.Create
+	}
+	return out, c.once(st, in.ClientRequestToken, action, func() error {
+		return c.Engine.ApplyPlan(c.ctx, c.caller, st, p.ID, engine.ApplyOptions{
+			AllowDataLoss: true, DisableRollback: in.DisableRollback, Token: in.ClientRequestToken,
+		})
+	})
+}
+
+func (c *call) deleteChangeSet(in namedChangeSet) (out nothing, _ error) {
+	st, p, err := c.findChangeSet(in)
+	if e, ok := errors.AsType[*Error](err); ok && e.code == codeNoChangeSet {
+		return out, nil // AWS takes one that is gone for deleted
+	} else if err != nil {
+		return out, err
+	}
+	return out, c.Engine.DeletePlan(c.ctx, st, p.ID)
+}

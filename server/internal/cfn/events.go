@@ -1,0 +1,86 @@
+package cfn
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/store"
+)
+
+type stackEvent struct {
+	EventID              string `json:"EventId"`
+	StackID              string `json:"StackId"`
+	StackName            string
+	LogicalResourceID    string `json:"LogicalResourceId"`
+	PhysicalResourceID   string `json:"PhysicalResourceId"`
+	ResourceType         string
+	ResourceStatus       string
+	ResourceStatusReason string `json:",omitempty"`
+	ResourceProperties   string
+	ClientRequestToken   string `json:",omitempty"`
+	Timestamp            time.Time
+}
+
+type stackEvents struct {
+	StackEvents []stackEvent
+	NextToken   string `json:",omitempty"`
+}
+
+func (c *call) describeStackEvents(in struct{ StackName, NextToken string }) (stackEvents, error) {
+	marker, err := c.position(in.NextToken)
+	switch {
+	case err != nil:
+		return stackEvents{}, err
+	case in.StackName == "" && c.heat:
+		return c.projectEvents()
+	case in.StackName == "":
+		return stackEvents{}, missing("StackName")
+	}
+	st, err := c.find(in.StackName)
+	if err != nil {
+		return stackEvents{}, err
+	}
+	return c.eventsOf(st, marker)
+}
+
+// projectEvents lists the events of all the project's stacks, as Heat does when none is named.
+func (c *call) projectEvents() (stackEvents, error) {
+	all := stackEvents{StackEvents: []stackEvent{}}
+	stacks, _, err := c.stackPage(store.StackQuery{}, "")
+	for _, st := range slices.Backward(stacks) {
+		events, err := c.eventsOf(&st, "")
+		if err != nil {
+			return all, err
+		}
+		all.StackEvents = append(all.StackEvents, events.StackEvents...)
+	}
+	return all, err
+}
+
+// eventsOf lists events newest first for AWS's clients, and oldest first for Heat's.
+func (c *call) eventsOf(st *engine.Stack, marker string) (out stackEvents, _ error) {
+	events, err := c.Engine.Events(c.ctx, st, store.EventQuery{Descending: !c.heat, Limit: c.limit(), Bodies: true}, marker)
+	firstUpdate := int64(math.MaxInt64)
+	if err == nil && !c.heat {
+		firstUpdate, err = c.firstUpdate(st)
+	}
+	events, out.NextToken = cut(c, events, c.pageSize(), func(e engine.Event) string { return e.ID() })
+	out.StackEvents = each(events, func(e engine.Event) stackEvent {
+		shown := stackEvent{
+			EventID: e.ID(), StackID: stackARN(st), StackName: st.Name, Timestamp: c.time(e.CreatedAt.Time()),
+			LogicalResourceID: e.ResourceName, PhysicalResourceID: e.PhysicalID, ResourceType: e.ResourceType,
+			ResourceStatus: e.Joined(), ResourceStatusReason: e.Reason,
+			ResourceProperties: string(e.Properties()), ClientRequestToken: e.RequestToken,
+		}
+		if e.PhysicalID == st.ID && !c.heat {
+			shown.PhysicalResourceID, shown.ResourceType = shown.StackID, "AWS::CloudFormation::Stack"
+			if e.Action == store.Rollback && e.Seq > firstUpdate {
+				shown.ResourceStatus = updateRollback + shown.ResourceStatus
+			}
+		}
+		return shown
+	})
+	return out, err
+}

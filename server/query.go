@@ -1,0 +1,60 @@
+package server
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/kiln-project/kiln/server/internal/cfn"
+)
+
+// cfnEndpoint names what --cfn-listen serves. Its errors have AWS's format.
+const cfnEndpoint = "cfn"
+
+// mountQueryAPI serves the actions at Heat's path, and at the root for AWS's clients.
+func (s *Server) mountQueryAPI(router chi.Router) {
+	actions := &cfn.API{Engine: s.engine, Identity: s.config.Identity, Fetch: s.config.Fetch}
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" && r.Method == http.MethodGet && r.URL.RawQuery == "" {
+			s.serveVersions(w, r)
+		} else if err := s.answerQuery(actions, w, r); err != nil {
+			s.writeError(w, r, err)
+		}
+	}
+	for _, path := range []string{"/", "/v1", "/v1/"} {
+		router.Get(path, serve)
+		router.Post(path, serve)
+	}
+	router.Get("/versions", s.serveVersions)
+}
+
+func (s *Server) answerQuery(actions *cfn.API, w http.ResponseWriter, r *http.Request) error {
+	// Here a GET can change things, and a page's image or link sends one without Origin.
+	if !s.auth.Required() && slices.Contains([]string{"cross-site", "same-site"}, r.Header.Get("Sec-Fetch-Site")) {
+		return forbidden("Kiln runs without authentication, so it refuses requests from pages of other sites.")
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return readError(err)
+	}
+	if err := cfn.ReadForm(r, body, s.config.MaxBody); err != nil {
+		return err
+	}
+	x := exchangeOf(r.Context())
+	x.operation = cfn.Operation(r)
+	if x.caller, err = s.auth.CFN(r, body); err != nil {
+		return err
+	}
+	return actions.Answer(w, r, x.caller, x.id)
+}
+
+func (s *Server) serveVersions(w http.ResponseWriter, r *http.Request) {
+	x := exchangeOf(r.Context())
+	x.operation = publicOperation
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusMultipleChoices)
+	_ = json.NewEncoder(w).Encode(versionsAt(x.base))
+}
