@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"iter"
 	"slices"
 	"unicode/utf8"
@@ -227,7 +226,7 @@ func (o *owner) flush() bool {
 	o.mu.Unlock()
 
 	batch := encodeBatch()
-	err := o.e.store.Commit(context.Background(), batch)
+	err := o.commit(batch)
 
 	o.mu.Lock()
 	o.saving = nil

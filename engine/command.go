@@ -3,22 +3,41 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/kiln-project/kiln/store"
 )
 
 // command is a request to change something under a root stack, which only the
-// root's owner may carry out. It is plain data, so that it can wait in an inbox.
+// root's owner may carry out. It is plain data, so that it can wait in an inbox
+// as JSON. Each kind is listed in commandKinds.
 type command interface {
 	// apply runs without the lock. What it returns is the command's answer.
 	apply(ctx context.Context, o *owner, st *stack) (string, error)
 }
 
-// send has a command carried out on a stack, and returns once its effects are on disk.
+// send has a command carried out on a stack, by whichever node owns it, and returns once its effects are on disk.
 func (e *Engine) send(ctx context.Context, target *Stack, c command) (string, error) {
 	if target.DeletedAt != 0 {
 		return "", noSuchStack(target.Name)
 	}
+	if commandKinds[kindOf(c)] == nil { // here, so that it shows without a second node
+		return "", fmt.Errorf("%T is missing from commandKinds", c)
+	}
+	for {
+		answer, err := e.sendHere(ctx, target, c)
+		owned, elsewhere := errors.AsType[*store.OwnedError](err)
+		if !elsewhere {
+			return answer, err
+		}
+		if answer, err = e.forward(ctx, owned.Owner, target, c); !errors.Is(err, store.ErrUndelivered) {
+			return answer, err
+		}
+	}
+}
+
+// sendHere is send for a root that no other node owns.
+func (e *Engine) sendHere(ctx context.Context, target *Stack, c command) (string, error) {
 	o, err := e.acquire(ctx, target.RootID)
 	if errors.Is(err, store.ErrNotFound) {
 		return "", noSuchStack(target.Name)

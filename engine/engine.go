@@ -37,6 +37,8 @@ type Config struct {
 	Files        map[string]string
 	// HiddenTags keep a stack out of listings. Nil means data-processing-cluster.
 	HiddenTags []string
+	// Lease is how long a node on PostgreSQL may be silent before the others take its work. Default 8 seconds.
+	Lease time.Duration
 	Limits
 }
 
@@ -79,6 +81,7 @@ var discard = slog.New(slog.DiscardHandler)
 type Engine struct {
 	config Config
 	store  *store.Store
+	node   store.Node
 	log    *slog.Logger
 	signer *identity.Signer
 	*library
@@ -94,6 +97,8 @@ type Engine struct {
 
 	mu     sync.Mutex // guards the fields below, and is taken before an owner's lock
 	owners map[string]*owner
+	// paused holds the roots to look at again once the database is back.
+	paused map[string]struct{}
 	closed bool
 }
 
@@ -118,25 +123,23 @@ func New(ctx context.Context, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	open, err := config.Store.OpenRoots(ctx)
-	if err != nil {
-		return nil, err
-	}
 	e := &Engine{
 		config: config, store: config.Store, log: config.Log, signer: identity.NewSigner(secret),
 		library: newLibrary(config.Store.Hash, global, config.Files), pool: newPool(config.Workers),
-		timersChanged: make(chan struct{}, 1), owners: map[string]*owner{},
+		timersChanged: make(chan struct{}, 1), owners: map[string]*owner{}, paused: map[string]struct{}{},
 	}
 	e.background, e.stopBackground = context.WithCancel(context.Background())
 	e.calls, e.stopCalls = context.WithCancel(context.Background())
-	if err := e.chaseLooseTrusts(ctx, time.Now()); err != nil {
-		e.log.Warn("could not look for unused trusts", "error", err)
+	duties := store.Duties{Resume: e.resume, Purge: e.purge, Changed: e.watchers.wake, Missed: e.lookAgain, Answer: e.answer}
+	if e.node, err = e.store.NewNode(duties, cmp.Or(config.Lease, 8*time.Second), e.log); err != nil {
+		return nil, err
 	}
-	e.goroutines.Go(func() {
-		for _, rootID := range open {
-			e.resume(rootID)
-		}
-	})
+	if err := e.node.Start(ctx); err != nil {
+		e.Close(ctx)
+		return nil, err
+	}
+	e.goroutines.Go(e.rotateKeys)
+	e.chaseTrustsOfLastRun(ctx)
 	e.goroutines.Go(e.fireTimers)
 	e.goroutines.Go(e.keepHouse)
 	return e, nil
@@ -170,7 +173,13 @@ func (e *Engine) Signer() *identity.Signer { return e.signer }
 func (e *Engine) Limits() Limits { return e.config.Limits }
 
 // Ping reports whether the engine can serve requests.
-func (e *Engine) Ping(ctx context.Context) error { return e.store.Ping(ctx) }
+func (e *Engine) Ping(ctx context.Context) error {
+	_, err := e.Nodes(ctx)
+	return err
+}
+
+// Nodes lists the nodes that share the database, this one included.
+func (e *Engine) Nodes(ctx context.Context) ([]store.Member, error) { return e.node.Members(ctx) }
 
 // ActiveStacks counts the root stacks on which this engine is working.
 func (e *Engine) ActiveStacks() int {
@@ -181,10 +190,14 @@ func (e *Engine) ActiveStacks() int {
 
 var errClosing = fmt.Errorf("%w: Kiln is shutting down", store.ErrUnavailable)
 
+// lastCommits is how long Close waits for the database, once it has stopped waiting for the cloud.
+const lastCommits = 500 * time.Millisecond
+
 // Close starts nothing new, lets calls to the cloud finish until ctx ends, and
-// saves their results. Unfinished operations go on at the next start. It leaves
-// the store open.
+// saves their results. Unfinished operations go on at the next start, or on
+// another node. It leaves the store open.
 func (e *Engine) Close(ctx context.Context) {
+	e.node.Drain()
 	e.stopBackground()
 	e.mu.Lock()
 	e.closed = true
@@ -192,8 +205,18 @@ func (e *Engine) Close(ctx context.Context) {
 		o.kick()
 	}
 	e.mu.Unlock()
-	defer context.AfterFunc(ctx, e.stopCalls)()
+	finished := make(chan struct{})
+	defer context.AfterFunc(ctx, func() {
+		e.stopCalls()
+		select {
+		case <-time.After(lastCommits):
+			e.node.Abandon()
+		case <-finished:
+		}
+	})()
 	e.goroutines.Wait()
+	e.node.Leave()
+	close(finished)
 	e.stopCalls()
 	e.pool.close()
 }
@@ -209,16 +232,38 @@ func (e *Engine) later(delay time.Duration, f func()) {
 	})
 }
 
-// resume takes up a root's open operation, and keeps trying while the database is away.
+// resume takes up a root's open operation, unless another node has.
 func (e *Engine) resume(rootID string) {
 	o, err := e.acquire(e.background, rootID)
+	_, elsewhere := errors.AsType[*store.OwnedError](err)
 	switch {
 	case err == nil:
 		e.release(o)
-	case errors.Is(err, store.ErrNotFound), e.background.Err() != nil:
-	case errors.Is(err, store.ErrUnavailable):
-		e.later(time.Second, func() { e.resume(rootID) })
+	case elsewhere, errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrUnavailable), e.background.Err() != nil:
 	default:
 		e.log.Error("cannot resume a stack", "stack_id", rootID, "error", err)
+	}
+}
+
+// pause has a root resumed when the database is back. It needs the engine's lock.
+func (e *Engine) pause(rootID string, cause error) {
+	if e.closed {
+		return
+	}
+	if len(e.paused) == 0 {
+		e.log.Warn("work is paused until the database is back", "stack_id", rootID, "error", cause)
+		e.later(time.Second, e.resumePaused)
+	}
+	e.paused[rootID] = struct{}{}
+}
+
+// resumePaused tries the paused roots. Those that fail are paused again.
+func (e *Engine) resumePaused() {
+	e.mu.Lock()
+	paused := e.paused
+	e.paused = map[string]struct{}{}
+	e.mu.Unlock()
+	for rootID := range paused {
+		e.resume(rootID)
 	}
 }

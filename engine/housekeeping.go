@@ -9,30 +9,66 @@ import (
 )
 
 const (
-	cacheLife  = 30 * time.Second
-	purgeEvery = 10 * time.Minute
+	cacheLife     = 30 * time.Second
+	rotationRetry = 5 * time.Second
 )
 
 func (e *Engine) keepHouse() {
-	aging, purging := time.NewTicker(cacheLife), time.NewTicker(purgeEvery)
+	aging := time.NewTicker(cacheLife)
 	defer aging.Stop()
-	defer purging.Stop()
 	for {
 		select {
 		case <-aging.C:
 			e.age()
-		case <-purging.C:
-			if err := e.Purge(e.background); err != nil && e.background.Err() == nil {
-				e.log.Warn("could not purge old events and deleted stacks", "error", err)
-			}
 		case <-e.background.Done():
 			return
 		}
 	}
 }
 
+// rotateKeys moves the database to the key file's first key, if the file has others.
+func (e *Engine) rotateKeys() {
+	if !e.store.SpareKeys() {
+		return
+	}
+	e.log.Info("key rotation: moving to the first key of the key file, once that is the first on every node")
+	for {
+		done, err := e.store.Rotate(e.background)
+		if done {
+			e.log.Info("key rotation is complete: only the first key of the key file is needed now")
+			return
+		} else if err != nil && e.background.Err() == nil {
+			e.log.Warn("key rotation is held up", "error", err)
+		}
+		select {
+		case <-time.After(rotationRetry):
+		case <-e.background.Done():
+			return
+		}
+	}
+}
+
+// chaseTrustsOfLastRun is for a node that starts. If others are up, the loose trusts
+// may belong to requests that they have in hand, and are left to Purge.
+func (e *Engine) chaseTrustsOfLastRun(ctx context.Context) {
+	now := time.Now()
+	nodes, err := e.node.Members(ctx)
+	if err == nil && len(nodes) == 1 {
+		err = e.chaseLooseTrusts(ctx, now)
+	}
+	if err != nil {
+		e.log.Warn("could not look for unused trusts", "error", err)
+	}
+}
+
+func (e *Engine) purge(ctx context.Context) {
+	if err := e.Purge(ctx); err != nil && ctx.Err() == nil {
+		e.log.Warn("could not purge old events and deleted stacks", "error", err)
+	}
+}
+
 // Purge removes the deleted stacks, the planned stacks and the events that are past their limits.
-// The engine calls it by itself every few minutes.
+// One of the nodes calls it by itself every few minutes.
 func (e *Engine) Purge(ctx context.Context) error {
 	before := store.TimeOf(time.Now().Add(-e.config.KeepDeleted))
 	planned, err := e.store.ListStacks(ctx, store.StackQuery{Planned: true, Actions: []store.Action{store.Review}})

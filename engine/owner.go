@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"time"
+	"fmt"
 
 	"github.com/kiln-project/kiln/store"
 )
@@ -15,7 +15,8 @@ import (
 type owner struct {
 	tree
 	project string
-	// ctx is for calls into types. It ends when the owner is dropped.
+	lease   *store.Lease
+	// ctx is for calls into types. It ends when the owner is dropped, or its lease is lost.
 	ctx    context.Context
 	cancel context.CancelFunc
 	// loaded is closed once the tree has been read, and gone when the owner has retired.
@@ -49,16 +50,19 @@ func (e *Engine) newOwner(rootID string) *owner {
 	o := &owner{
 		tree:   tree{e: e, rootID: rootID, stacks: map[string]*stack{}},
 		loaded: make(chan struct{}), gone: make(chan struct{}), kicks: make(chan struct{}, 1),
-		users: 1, storedBlobs: map[string]bool{}, timers: map[*row]struct{}{},
+		lease: e.node.Lease(), users: 1, storedBlobs: map[string]bool{}, timers: map[*row]struct{}{},
 	}
 	o.owner = o
-	o.ctx, o.cancel = context.WithCancel(e.calls)
+	o.mu.Lock() // a lease that is lost already has the owner dropped at once
+	o.ctx, o.cancel = o.lease.Bound(e.calls, func() { o.change(func() { o.drop(store.ErrLeaseLost) }) })
+	o.mu.Unlock()
 	e.owners[rootID] = o
 	e.goroutines.Go(o.live)
 	return o
 }
 
 // acquire returns a root's owner, loading the root if it has none. The caller releases it.
+// If the owner is on another node, the error is a *store.OwnedError.
 func (e *Engine) acquire(ctx context.Context, rootID string) (*owner, error) {
 	for {
 		o, fresh, err := e.join(rootID)
@@ -110,7 +114,7 @@ func (e *Engine) found(rootID, project string, state rootState) (*owner, error) 
 		return nil, err
 	}
 	o.change(func() {
-		o.project, o.root, o.whole, o.saved.ID = project, &state, true, rootID
+		o.project, o.root, o.whole, o.saved = project, &state, true, store.Root{ID: rootID, Owner: o.lease.ID}
 	})
 	close(o.loaded)
 	return o, nil
@@ -123,18 +127,14 @@ func (e *Engine) release(o *owner) {
 	o.kick()
 }
 
-// load reads the root, and takes up whatever its last owner left unfinished.
+// load claims and reads the root, and takes up whatever its last owner left unfinished.
 func (o *owner) load(ctx context.Context) (err error) {
-	if o.saved, err = o.e.store.Root(ctx, o.rootID); err != nil {
+	// A caller who hangs up must not leave a claim in doubt.
+	if o.saved, err = o.e.node.Claim(context.WithoutCancel(ctx), o.lease, o.rootID); err != nil {
 		return err
 	}
-	if o.saved.Open {
-		if err := o.e.store.Claim(ctx, o.rootID); err != nil {
-			return err
-		}
-		if o.saved, err = o.e.store.Root(ctx, o.rootID); err != nil {
-			return err
-		}
+	if o.saved.WakeAt != 0 {
+		nudge(o.e.timersChanged) // another node may have set it
 	}
 	o.root = &rootState{}
 	if err := errors.Join(json.Unmarshal(o.saved.Body, o.root), o.loadWhole(ctx)); err != nil {
@@ -153,6 +153,7 @@ func (o *owner) load(ctx context.Context) (err error) {
 		}
 	}
 	if o.saved.Open {
+		o.pending.root = true // so that the cloud is called only if the database takes writes
 		o.resume()
 	}
 	return nil
@@ -179,7 +180,10 @@ func (o *owner) try(f func() error) error {
 	return err
 }
 
-var errDropped = errors.Join(store.ErrUnavailable, errors.New("the stack's last changes could not be saved"))
+var (
+	errDropped = fmt.Errorf("%w: the stack's last changes could not be saved", store.ErrUnavailable)
+	errRetired = fmt.Errorf("%w: this one has retired", store.ErrFenced)
+)
 
 // submit runs a job on the pool, without the lock. It needs the lock.
 func (o *owner) submit(job func()) {
@@ -222,8 +226,33 @@ func (o *owner) live() {
 		for o.flush() {
 		}
 		if o.retire() {
+			o.letGo()
 			return
 		}
+	}
+}
+
+// commit is the only way in which an owner writes.
+func (o *owner) commit(batch *store.Batch) error {
+	if !o.lease.Held() {
+		return store.ErrLeaseLost
+	}
+	return o.e.store.Commit(context.Background(), batch)
+}
+
+// letGo gives up a retired owner's claim. If the database is in doubt, the node keeps it and looks again later.
+func (o *owner) letGo() {
+	e, err := o.e, o.failure
+	if !o.lease.Held() {
+		return // the root is free already, or soon will be
+	}
+	if !errors.Is(err, store.ErrUnavailable) && o.saved.Version > 0 {
+		err = e.node.Release(context.Background(), o.saved)
+	}
+	if errors.Is(err, store.ErrUnavailable) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.pause(o.rootID, err)
 	}
 }
 
@@ -245,14 +274,10 @@ func (o *owner) retire() bool {
 	if !o.mayRetire() {
 		return false
 	}
-	if errors.Is(o.failure, store.ErrUnavailable) && o.saved.Version > 0 && !e.closed {
-		e.log.Warn("work on a stack is paused until the database is back", "stack_id", o.rootID, "error", o.failure)
-		e.later(time.Second, func() { e.resume(o.rootID) })
-	}
 	if o.open() {
 		o.stopClocks()
 	}
-	o.drop(errClosing)
+	o.drop(errRetired)
 	delete(e.owners, o.rootID)
 	close(o.gone)
 	return true

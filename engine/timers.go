@@ -17,7 +17,8 @@ const (
 	tickRetry = 30 * time.Second
 )
 
-// fireTimers sleeps until the earliest timer of any resource, and has it called.
+// fireTimers sleeps until the earliest timer of any resource, and has it called. Of several
+// nodes, the one that claims the root does so; that is at least the one that claimed it last.
 func (e *Engine) fireTimers() {
 	for {
 		select {
@@ -31,7 +32,7 @@ func (e *Engine) fireTimers() {
 
 // fireDueTimers returns the time until it should be called again.
 func (e *Engine) fireDueTimers(ctx context.Context) time.Duration {
-	timers, err := e.store.Timers(ctx, timersAtOnce)
+	timers, err := e.node.Timers(ctx, timersAtOnce)
 	if err == nil && len(timers) == 0 {
 		return time.Hour
 	}
@@ -39,7 +40,10 @@ func (e *Engine) fireDueTimers(ctx context.Context) time.Duration {
 	for _, timer := range timers {
 		if timer.At <= store.Now() {
 			group.Go(func() error {
-				_, err := e.send(ctx, &Stack{ID: timer.RootID, RootID: timer.RootID}, &tickCommand{})
+				_, err := e.sendHere(ctx, &Stack{ID: timer.RootID, RootID: timer.RootID}, &tickCommand{})
+				if _, elsewhere := errors.AsType[*store.OwnedError](err); elsewhere {
+					return nil
+				}
 				return err
 			})
 		}

@@ -11,9 +11,9 @@ type watchers struct {
 	byRoot map[string]map[chan struct{}]struct{}
 }
 
-// Watch returns a channel that receives after each commit under a root stack.
-// Commits that come while the reader is busy count as one, so a slow reader
-// slows no one. stop ends the watch.
+// Watch returns a channel that receives after each commit under a root stack, on any
+// node, and sometimes for nothing. Commits that come while the reader is busy count as one,
+// so a slow reader slows no one. stop ends the watch.
 func (e *Engine) Watch(rootID string) (changed <-chan struct{}, stop func()) {
 	w, channel := &e.watchers, make(chan struct{}, 1)
 	w.mu.Lock()
@@ -44,10 +44,27 @@ func (e *Engine) committed(rootID string, timersChanged bool) {
 	if timersChanged {
 		nudge(e.timersChanged)
 	}
+	e.watchers.wake(rootID)
+	e.node.Announce(rootID)
+}
+
+func (w *watchers) wake(rootID string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for channel := range w.byRoot[rootID] {
+		nudge(channel)
+	}
+}
+
+// lookAgain wakes all who wait for a change, when the news of one may have been lost.
+func (e *Engine) lookAgain() {
+	nudge(e.timersChanged)
 	e.watchers.mu.Lock()
 	defer e.watchers.mu.Unlock()
-	for channel := range e.watchers.byRoot[rootID] {
-		nudge(channel)
+	for _, channels := range e.watchers.byRoot {
+		for channel := range channels {
+			nudge(channel)
+		}
 	}
 }
 

@@ -63,7 +63,6 @@ type Server struct {
 	metrics *Metrics
 	public  *url.URL // nil if not set
 	hosts   []string
-	started time.Time
 	pages   *pageCache
 	// draining ends when the server begins to stop, and with it every event stream.
 	draining context.Context
@@ -82,7 +81,7 @@ func New(config Config) *Server {
 		config.Metrics = NewMetrics()
 	}
 	s := &Server{
-		config: config, engine: config.Engine, metrics: config.Metrics, started: time.Now(), pages: newPageCache(),
+		config: config, engine: config.Engine, metrics: config.Metrics, pages: newPageCache(),
 		log:  cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		auth: auth.New(auth.Config{Provider: config.Identity, Signer: config.Engine.Signer(), CFNPublicURL: config.CFNPublicURL}),
 	}

@@ -4,10 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"os"
-	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/kiln-project/kiln/api"
 	"github.com/kiln-project/kiln/server/internal/auth"
@@ -37,20 +33,20 @@ func (s *Server) GetBuildInfo(context.Context, api.GetBuildInfoRequestObject) (a
 	return api.GetBuildInfo200JSONResponse{API: revision, Engine: revision}, nil
 }
 
-// ListServices describes the node that answers.
+// ListServices describes the nodes that are up.
 func (s *Server) ListServices(ctx context.Context, _ api.ListServicesRequestObject) (api.ListServicesResponseObject, error) {
 	if s.auth.Required() { // otherwise nobody is an admin, and whoever calls is the operator
 		if err := auth.Authorize(callerOf(ctx), "service:index"); err != nil {
 			return nil, err
 		}
 	}
-	host, err := os.Hostname()
-	if err != nil {
-		return nil, err
+	nodes, err := s.engine.Nodes(ctx)
+	services := make([]api.Service, len(nodes))
+	for i, node := range nodes {
+		services[i] = api.Service{
+			ID: node.ID, EngineID: node.ID, Binary: "kiln", Host: node.Host, Hostname: node.Host, Topic: "engine", Status: "up",
+			CreatedAt: seconds(node.Started), UpdatedAt: seconds(node.Seen),
+		}
 	}
-	id := uuid.NewSHA1(uuid.NameSpaceOID, []byte(host+s.started.String())).String()
-	return api.ListServices200JSONResponse{Services: []api.Service{{
-		ID: id, EngineID: id, Binary: "kiln", Host: host, Hostname: host, Topic: "engine", Status: "up",
-		CreatedAt: seconds(s.started), UpdatedAt: seconds(time.Now()),
-	}}}, s.engine.Ping(ctx)
+	return api.ListServices200JSONResponse{Services: services}, err
 }

@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"slices"
-
-	"github.com/jmoiron/sqlx"
 )
 
 // Batch is a set of changes under one root stack that commit together.
@@ -35,77 +33,45 @@ var (
 
 // Commit writes a batch whole or not at all, and returns when it is on disk.
 func (s *Store) Commit(ctx context.Context, b *Batch) error {
-	// Encrypting here keeps that work off the one goroutine that writes.
-	stacks := arguments(b.Stacks, s.stackArguments)
-	resources := arguments(b.Resources, s.resourceArguments)
-	events := arguments(b.Events, s.eventArguments)
-	records := arguments(b.Records, s.recordArguments)
-	var blobs []any
-	for hash, body := range b.Blobs {
-		blobs = append(blobs, b.Root.ID, hash, s.keys.seal(body))
+	var added []string
+	for hash := range b.Blobs {
+		added = append(added, hash)
 	}
-	return s.write(ctx, func(tx *sqlx.Tx) error {
-		if err := s.putRoot(tx, b.Root); err != nil {
-			return err
+	unwanted, err := s.unwantedBlobs(ctx, b, added)
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, func(w *write) {
+		w.putRoot(b.Root)
+		insert(w, putStacks, b.Stacks, (*Stack).appendTo)
+		for _, key := range b.Removed {
+			w.add(`DELETE FROM resources WHERE stack_id = ? AND name = ? AND token = ?`, key.StackID, text(key.Name), key.Token)
 		}
-		if err := putStacks.run(tx, stacks); s.isDuplicate(err) {
-			return ErrNameTaken
-		} else if err != nil {
-			return err
+		w.removeRecords(b.RemovedRecords)
+		insert(w, putResources, b.Resources, (*Resource).appendTo)
+		insert(w, putEvents, b.Events, (*Event).appendTo)
+		insert(w, putRecords, b.Records, (*Record).appendTo)
+		insert(w, putBlobs, added, func(hash *string, args []any, k *key) []any {
+			return append(args, b.Root.ID, *hash, k.seal(b.Blobs[*hash]))
+		})
+		for _, hash := range unwanted {
+			w.add(`DELETE FROM blobs WHERE root_id = ? AND hash = ?`, b.Root.ID, hash)
 		}
-		if err := removeAll(tx, b); err != nil {
-			return err
-		}
-		for _, part := range []struct {
-			bulk
-			args []any
-		}{{putResources, resources}, {putEvents, events}, {putBlobs, blobs}, {putRecords, records}} {
-			if err := part.run(tx, part.args); err != nil {
-				return err
-			}
-		}
-		return dropBlobs(tx, b.Root.ID, b.KeepBlobs)
 	})
 }
 
-func arguments[Row any](rows []Row, add func(args []any, row *Row) []any) []any {
-	var args []any
-	for i := range rows {
-		if args = add(args, &rows[i]); i == 0 {
-			args = slices.Grow(args, len(args)*(len(rows)-1))
-		}
+// unwantedBlobs can read ahead of the transaction: a commit that came in between would fence this one.
+func (s *Store) unwantedBlobs(ctx context.Context, b *Batch, added []string) ([]string, error) {
+	if b.KeepBlobs == nil {
+		return nil, nil
 	}
-	return args
-}
-
-func removeAll(tx *sqlx.Tx, b *Batch) error {
-	for _, key := range b.Removed {
-		err := execute(tx, `DELETE FROM resources WHERE stack_id = ? AND name = ? AND token = ?`, key.StackID, key.Name, key.Token)
-		if err != nil {
-			return err
-		}
-	}
-	return removeRecords(tx, b.RemovedRecords)
-}
-
-func dropBlobs(tx *sqlx.Tx, rootID string, keep []string) error {
-	if keep == nil {
-		return nil
-	}
-	var hashes []string
-	if err := tx.Select(&hashes, tx.Rebind(`SELECT hash FROM blobs WHERE root_id = ?`), rootID); err != nil {
-		return err
-	}
-	keep = slices.Sorted(slices.Values(keep))
-	for _, hash := range hashes {
-		if _, wanted := slices.BinarySearch(keep, hash); wanted {
-			continue
-		}
-		if err := execute(tx, `DELETE FROM blobs WHERE root_id = ? AND hash = ?`, rootID, hash); err != nil {
-			return err
-		}
-	}
-	return nil
+	var stored []string
+	err := s.list(ctx, &stored, `SELECT hash FROM blobs WHERE root_id = ?`, b.Root.ID)
+	keep := slices.Sorted(slices.Values(b.KeepBlobs))
+	return slices.DeleteFunc(append(stored, added...), func(hash string) bool {
+		_, wanted := slices.BinarySearch(keep, hash)
+		return wanted
+	}), err
 }
 
 // Blob returns content that a batch stored under a root.

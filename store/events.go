@@ -31,9 +31,9 @@ const (
 
 var selectEventHead = "SELECT e." + strings.ReplaceAll(eventHead, ", ", ", e.") + ", s.name AS stack_name"
 
-func (s *Store) eventArguments(args []any, e *Event) []any {
-	return append(args, e.RootID, e.Seq, e.StackID, e.ResourceName, text(e.ResourceType), text(e.PhysicalID),
-		string(e.Action), string(e.Status), text(e.Reason), text(e.RequestToken), int64(e.CreatedAt), s.keys.seal(e.Body))
+func (e *Event) appendTo(args []any, k *key) []any {
+	return append(args, e.RootID, e.Seq, e.StackID, text(e.ResourceName), text(e.ResourceType), text(e.PhysicalID),
+		string(e.Action), string(e.Status), text(e.Reason), text(e.RequestToken), int64(e.CreatedAt), k.seal(e.Body))
 }
 
 // EventQuery selects events of a stack. An empty list selects all.
@@ -103,5 +103,5 @@ func (s *Store) Events(ctx context.Context, stack *Stack, q EventQuery) ([]Event
 	if err := s.list(ctx, &events, query, w.args...); err != nil {
 		return nil, err
 	}
-	return openAll(s.keys, events, func(e *Event) *[]byte { return &e.Body })
+	return openAll(&s.keys, events, func(e *Event) *[]byte { return &e.Body })
 }

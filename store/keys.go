@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
@@ -10,8 +11,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 var errWrongKey = errors.New("no key in the key file opens this data")
@@ -19,88 +21,79 @@ var errWrongKey = errors.New("no key in the key file opens this data")
 // keyID starts each sealed value, so that old and new keys can serve side by side.
 type keyID [4]byte
 
-// keyring seals with the first key of a key file, and opens with any of them.
+func (id keyID) String() string { return hex.EncodeToString(id[:]) }
+
+type key struct {
+	id     keyID
+	cipher cipher.AEAD
+}
+
+// keyring holds the keys of a key file, and opens with any of them.
 type keyring struct {
-	current keyID
-	ciphers map[keyID]cipher.AEAD
+	path string
+	all  []*key
+	// active is the key that the database wants its writes sealed with. A rotation makes that the first.
+	active atomic.Pointer[key]
 }
 
-// loadKeys reads a file of keys, each 64 hexadecimal digits on a line.
-func loadKeys(path string, mayCreate bool) (*keyring, error) {
+// readKeys reads a file of keys, each 64 hexadecimal digits on a line.
+func readKeys(path string) (keys []*key, lines []string, err error) {
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && mayCreate {
-		text = []byte(newKey() + "\n")
-		err = writeDurably(path, text)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("the database cannot be read without its key file: %w", err)
+		return nil, nil, err
 	}
-	ring := &keyring{ciphers: map[keyID]cipher.AEAD{}}
-	for i, line := range strings.Fields(string(text)) {
-		key, err := hex.DecodeString(line)
-		if err != nil || len(key) != 32 {
-			return nil, fmt.Errorf("%s: key %d is not 64 hexadecimal digits", path, i+1)
+	lines = strings.Fields(strings.TrimPrefix(string(text), "\uFEFF"))
+	for i, line := range lines {
+		raw, err := hex.DecodeString(line)
+		if err != nil || len(raw) != 32 {
+			return nil, nil, fmt.Errorf("%s: key %d is not 64 hexadecimal digits", path, i+1)
 		}
-		block, _ := aes.NewCipher(key) // the length is right
-		digest := sha256.Sum256(key)
-		id := keyID(digest[:])
-		if ring.ciphers[id], err = cipher.NewGCMWithRandomNonce(block); err != nil {
-			return nil, err
+		block, _ := aes.NewCipher(raw) // the length is right
+		aead, err := cipher.NewGCMWithRandomNonce(block)
+		if err != nil {
+			return nil, nil, err
 		}
-		if i == 0 {
-			ring.current = id
-		}
+		digest := sha256.Sum256(raw)
+		keys = append(keys, &key{keyID(digest[:]), aead})
 	}
-	if len(ring.ciphers) == 0 {
-		return nil, fmt.Errorf("%s holds no key", path)
-	}
-	return ring, nil
+	return keys, lines, nil
 }
 
-func newKey() string {
-	key := make([]byte, 32)
-	rand.Read(key)
-	return hex.EncodeToString(key)
+// NewKey puts a fresh key first in a key file, which it makes if there is none.
+// It returns the key's id, and how many keys follow it.
+func NewKey(path string) (id string, older int, err error) {
+	_, lines, err := readKeys(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", 0, err
+	}
+	raw := make([]byte, 32)
+	rand.Read(raw)
+	text := strings.Join(slices.Insert(lines, 0, hex.EncodeToString(raw)), "\n") + "\n"
+	digest := sha256.Sum256(raw)
+	return keyID(digest[:]).String(), len(lines), writeDurably(path, func(file *os.File) error {
+		_, err := file.WriteString(text)
+		return err
+	})
 }
 
-// writeDurably replaces a file whole. A key that a crash could lose would take the database with it.
-func writeDurably(path string, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
-func (k *keyring) seal(plain []byte) []byte {
+func (k *key) seal(plain []byte) []byte {
 	if len(plain) == 0 {
 		return []byte{}
 	}
-	aead := k.ciphers[k.current]
-	out := append(make([]byte, 0, len(k.current)+len(plain)+aead.Overhead()), k.current[:]...)
-	return aead.Seal(out, nil, plain, nil)
+	out := append(make([]byte, 0, len(k.id)+len(plain)+k.cipher.Overhead()), k.id[:]...)
+	return k.cipher.Seal(out, nil, plain, nil)
 }
 
-func (k *keyring) open(sealed []byte) ([]byte, error) {
+func (r *keyring) open(sealed []byte) ([]byte, error) {
 	if len(sealed) == 0 {
 		return nil, nil
 	}
-	if len(sealed) < len(keyID{}) || k.ciphers[keyID(sealed)] == nil {
-		return nil, errWrongKey
+	for _, k := range r.all {
+		if rest, ok := bytes.CutPrefix(sealed, k.id[:]); ok {
+			return k.cipher.Open(nil, nil, rest, nil)
+		}
 	}
-	return k.ciphers[keyID(sealed)].Open(nil, nil, sealed[len(keyID{}):], nil)
+	return nil, errWrongKey
 }
 
 // openAll decrypts the body of each row in place.

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"context"
-
-	"github.com/jmoiron/sqlx"
-)
+import "context"
 
 // Purging takes small bites, so that other writes get their turn in between.
 const (
@@ -21,26 +17,19 @@ func (s *Store) PurgeStacks(ctx context.Context, before Time) error {
 			return err
 		}
 		for _, id := range ids {
-			if err := s.write(ctx, func(tx *sqlx.Tx) error { return purgeStack(tx, id) }); err != nil {
+			if err := s.write(ctx, func(w *write) { w.purgeStack(id) }); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func purgeStack(tx *sqlx.Tx, id string) error {
-	for _, query := range []string{
-		`DELETE FROM events WHERE stack_id = ?`,
-		`DELETE FROM resources WHERE stack_id = ?`,
-		`DELETE FROM blobs WHERE root_id = ?`,
-		`DELETE FROM roots WHERE id = ?`,
-		`DELETE FROM stacks WHERE id = ?`,
-	} {
-		if err := execute(tx, query, id); err != nil {
-			return err
-		}
-	}
-	return nil
+func (w *write) purgeStack(id string) {
+	w.add(`DELETE FROM events WHERE stack_id = ?`, id)
+	w.add(`DELETE FROM resources WHERE stack_id = ?`, id)
+	w.add(`DELETE FROM blobs WHERE root_id = ?`, id)
+	w.add(`DELETE FROM roots WHERE id = ?`, id)
+	w.add(`DELETE FROM stacks WHERE id = ?`, id)
 }
 
 // PurgeEvents leaves each root stack, with those under it, its newest keep events.
@@ -56,11 +45,9 @@ func (s *Store) PurgeEvents(ctx context.Context, keep int) error {
 	for _, span := range spans {
 		for oldest, goal := span.First, span.Last-int64(keep)+1; oldest < goal; {
 			oldest = min(oldest+eventsPerBite, goal)
-			err := s.write(ctx, func(tx *sqlx.Tx) error {
-				if err := execute(tx, `DELETE FROM events WHERE root_id = ? AND seq < ?`, span.ID, oldest); err != nil {
-					return err
-				}
-				return execute(tx, `UPDATE roots SET first_event = ? WHERE id = ?`, oldest, span.ID)
+			err := s.write(ctx, func(w *write) {
+				w.add(`DELETE FROM events WHERE root_id = ? AND seq < ?`, span.ID, oldest)
+				w.add(`UPDATE roots SET first_event = ? WHERE id = ?`, oldest, span.ID)
 			})
 			if err != nil {
 				return err

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"context"
-
-	"github.com/jmoiron/sqlx"
-)
+import "context"
 
 // RecordKey names a record.
 type RecordKey struct {
@@ -25,28 +21,24 @@ type Record struct {
 
 const recordColumns = "project, kind, id, group_key, created_at, updated_at, body"
 
-func (s *Store) recordArguments(args []any, r *Record) []any {
-	return append(args, r.Project, r.Kind, text(r.ID), text(r.Group), int64(r.CreatedAt), int64(r.UpdatedAt), s.keys.seal(r.Body))
+func (r *Record) appendTo(args []any, k *key) []any {
+	return append(args, text(r.Project), r.Kind, text(r.ID), text(r.Group), int64(r.CreatedAt), int64(r.UpdatedAt), k.seal(r.Body))
 }
 
-// PutRecords inserts or replaces records. One that exists keeps its creation time.
+// PutRecords inserts or replaces records, whose keys must differ. One that exists keeps its creation time.
 func (s *Store) PutRecords(ctx context.Context, records ...Record) error {
-	args := arguments(records, s.recordArguments)
-	return s.write(ctx, func(tx *sqlx.Tx) error { return putRecords.run(tx, args) })
+	return s.write(ctx, func(w *write) { insert(w, putRecords, records, (*Record).appendTo) })
 }
 
 // RemoveRecords removes those of the records that exist.
 func (s *Store) RemoveRecords(ctx context.Context, keys ...RecordKey) error {
-	return s.write(ctx, func(tx *sqlx.Tx) error { return removeRecords(tx, keys) })
+	return s.write(ctx, func(w *write) { w.removeRecords(keys) })
 }
 
-func removeRecords(tx *sqlx.Tx, keys []RecordKey) error {
+func (w *write) removeRecords(keys []RecordKey) {
 	for _, key := range keys {
-		if err := execute(tx, `DELETE FROM records WHERE project = ? AND kind = ? AND id = ?`, key.Project, key.Kind, text(key.ID)); err != nil {
-			return err
-		}
+		w.add(`DELETE FROM records WHERE project = ? AND kind = ? AND id = ?`, text(key.Project), key.Kind, text(key.ID))
 	}
-	return nil
 }
 
 func (s *Store) records(ctx context.Context, w *where) ([]Record, error) {
@@ -54,7 +46,7 @@ func (s *Store) records(ctx context.Context, w *where) ([]Record, error) {
 	if err := s.list(ctx, &records, `SELECT `+recordColumns+` FROM records`+w.String()+` ORDER BY created_at, id`, w.args...); err != nil {
 		return nil, err
 	}
-	return openAll(s.keys, records, func(r *Record) *[]byte { return &r.Body })
+	return openAll(&s.keys, records, func(r *Record) *[]byte { return &r.Body })
 }
 
 // Record returns one record.
@@ -69,7 +61,8 @@ func (s *Store) Records(ctx context.Context, project, kind, group string) ([]Rec
 	w := &where{}
 	w.add("project = ? AND kind = ?", text(project), kind)
 	if group != "" {
-		w.add("group_key = ?", text(group))
+		// PostgreSQL indexes only the start of a group, since a whole one may not fit.
+		w.add("group_key = ? AND substr(group_key, 1, 200) = substr(?, 1, 200)", text(group), text(group))
 	}
 	return s.records(ctx, w)
 }

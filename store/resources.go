@@ -28,9 +28,9 @@ type Resource struct {
 
 const resourceColumns = "stack_id, name, token, is_current, type, physical_id, child_id, action, status, reason, created_at, updated_at, body"
 
-func (s *Store) resourceArguments(args []any, r *Resource) []any {
-	return append(args, r.StackID, r.Name, r.Token, r.Current, text(r.Type), text(r.PhysicalID), r.ChildID,
-		string(r.Action), string(r.Status), text(r.Reason), int64(r.CreatedAt), int64(r.UpdatedAt), s.keys.seal(r.Body))
+func (r *Resource) appendTo(args []any, k *key) []any {
+	return append(args, r.StackID, text(r.Name), r.Token, r.Current, text(r.Type), text(r.PhysicalID), r.ChildID,
+		string(r.Action), string(r.Status), text(r.Reason), int64(r.CreatedAt), int64(r.UpdatedAt), k.seal(r.Body))
 }
 
 func (s *Store) resources(ctx context.Context, condition string, args ...any) ([]Resource, error) {
@@ -38,7 +38,7 @@ func (s *Store) resources(ctx context.Context, condition string, args ...any) ([
 	if err := s.list(ctx, &rows, `SELECT `+resourceColumns+` FROM resources WHERE `+condition, args...); err != nil {
 		return nil, err
 	}
-	return openAll(s.keys, rows, func(r *Resource) *[]byte { return &r.Body })
+	return openAll(&s.keys, rows, func(r *Resource) *[]byte { return &r.Body })
 }
 
 // Resource returns the current row of a name.

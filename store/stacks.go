@@ -35,10 +35,10 @@ const (
 	stackColumns = stackHead + ", body"
 )
 
-func (s *Store) stackArguments(args []any, st *Stack) []any {
-	return append(args, st.ID, st.RootID, st.ParentID, st.ParentResource, int64(st.Depth), st.Project, st.Name,
-		text(st.Username), text(st.Description), st.Tags, string(st.Action), string(st.Status), text(st.Reason),
-		int64(st.CreatedAt), int64(st.UpdatedAt), int64(st.DeletedAt), s.keys.seal(st.Body))
+func (st *Stack) appendTo(args []any, k *key) []any {
+	return append(args, st.ID, st.RootID, st.ParentID, text(st.ParentResource), int64(st.Depth), text(st.Project), text(st.Name),
+		text(st.Username), text(st.Description), st.Tags.joined(), string(st.Action), string(st.Status), text(st.Reason),
+		int64(st.CreatedAt), int64(st.UpdatedAt), int64(st.DeletedAt), k.seal(st.Body))
 }
 
 func (s *Store) stacks(ctx context.Context, condition string, args ...any) ([]Stack, error) {
@@ -46,7 +46,7 @@ func (s *Store) stacks(ctx context.Context, condition string, args ...any) ([]St
 	if err := s.list(ctx, &stacks, `SELECT `+stackColumns+` FROM stacks WHERE `+condition, args...); err != nil {
 		return nil, err
 	}
-	return openAll(s.keys, stacks, func(st *Stack) *[]byte { return &st.Body })
+	return openAll(&s.keys, stacks, func(st *Stack) *[]byte { return &st.Body })
 }
 
 func first[Row any](rows []Row, err error) (row Row, _ error) {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql/driver"
 	"fmt"
 	"strings"
 	"time"
@@ -78,12 +77,11 @@ func (t Time) Time() time.Time {
 // in which one search finds a tag wherever it stands.
 type Tags []string
 
-// Value implements driver.Valuer.
-func (t Tags) Value() (driver.Value, error) {
+func (t Tags) joined() string {
 	if len(t) == 0 {
-		return "", nil
+		return ""
 	}
-	return "," + strings.Join(t, ",") + ",", nil
+	return text("," + strings.Join(t, ",") + ",")
 }
 
 // Scan implements sql.Scanner.

@@ -4,6 +4,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -14,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"sync"
 
 	"github.com/jmoiron/sqlx"
@@ -36,17 +38,17 @@ var migrations embed.FS
 
 // Options says which database to open.
 type Options struct {
-	// DB is the path of a SQLite file.
+	// DB is the path of a SQLite file, or a postgres:// URL.
 	DB string
-	// KeyFile holds the encryption keys. For SQLite the default is DB with
-	// ".key" added, and a new database makes its own.
+	// KeyFile holds the encryption keys. PostgreSQL needs one. For SQLite the
+	// default is DB with ".key" added, and a new database makes its own.
 	KeyFile string
 }
 
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
-	database
-	keys    *keyring
+	db      database
+	keys    keyring
 	hashKey []byte
 
 	writes    chan *write
@@ -56,57 +58,63 @@ type Store struct {
 }
 
 // database is what differs between the kinds of database.
-type database struct {
-	reader, writer *sqlx.DB
-	dialect        goose.Dialect
-	migrations     string
-	// isDuplicate recognises the breach of a unique index.
-	isDuplicate func(error) bool
-	close       func() error
+type database interface {
+	// read runs a query, with a context that suits the driver.
+	read(query func(context.Context, *sqlx.DB) error) error
+	// transact commits a group, or returns the index of the write that stopped it. One goroutine calls it.
+	transact(group []*write) (culprit int, err error)
+	// setUp brings the format up to date and then calls finish, while any other process that is starting waits.
+	setUp(ctx context.Context, finish func() error) error
+	// activate makes a key the active one, unless some node's key file starts with another.
+	activate(id keyID) error
+	close() error
 }
 
 // Open opens a database, and brings its format up to date.
 func Open(ctx context.Context, options Options) (*Store, error) {
-	db, err := openSQLite(options.DB)
+	s := &Store{writes: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
+	shared, err := isPostgres(options.DB)
+	switch {
+	case err != nil:
+	case shared && options.KeyFile == "":
+		err = errors.New("PostgreSQL needs --key-file, the same on every node: 'kiln new-key FILE' makes one")
+	case shared:
+		s.db, err = openPostgres(ctx, options.DB)
+	default:
+		s.db, err = openSQLite(options.DB)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{database: db, writes: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
 	go s.writeLoop()
-	if err := s.prepare(ctx, options); err != nil {
+	s.keys.path = cmp.Or(options.KeyFile, options.DB+".key")
+	err = s.db.setUp(ctx, func() error { return s.setUpKeys(ctx, shared) })
+	if err == nil {
+		s.hashKey, err = s.Secret(ctx, "hash")
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Store) prepare(ctx context.Context, options Options) error {
-	if err := s.migrate(ctx); err != nil {
-		return err
+// isPostgres tells a URL from a path. Its error does not quote db, which may hold a password.
+func isPostgres(db string) (bool, error) {
+	if strings.HasPrefix(db, "postgres://") || strings.HasPrefix(db, "postgresql://") {
+		return true, nil
 	}
-	var settings int
-	if err := s.get(ctx, &settings, `SELECT count(*) FROM settings`); err != nil {
-		return err
+	if db == "" || strings.Contains(db, "://") || strings.Contains(db, "password=") {
+		return false, errors.New("--db must be the path of a SQLite file, or a URL that starts with postgres://")
 	}
-	keyFile := options.KeyFile
-	if keyFile == "" {
-		keyFile = options.DB + ".key"
-	}
-	var err error
-	if s.keys, err = loadKeys(keyFile, settings == 0); err != nil {
-		return err
-	}
-	if s.hashKey, err = s.Secret(ctx, "hash"); errors.Is(err, errWrongKey) {
-		return fmt.Errorf("%s does not hold the key that this database was encrypted with", keyFile)
-	}
-	return err
+	return false, nil
 }
 
-func (s *Store) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, s.migrations)
+func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB, dir string) error {
+	files, err := fs.Sub(migrations, dir)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(s.dialect, s.writer.DB, files)
+	provider, err := goose.NewProvider(dialect, db, files)
 	if err != nil {
 		return err
 	}
@@ -128,15 +136,9 @@ func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
 		close(s.closing)
 		<-s.closed
-		err = s.close()
+		err = s.db.close()
 	})
 	return err
-}
-
-// Ping checks that the database answers.
-func (s *Store) Ping(ctx context.Context) error {
-	var settings int
-	return s.get(ctx, &settings, `SELECT count(*) FROM settings`)
 }
 
 // Setting returns the value recorded under name, recording initial if there is none.
@@ -145,7 +147,9 @@ func (s *Store) Setting(ctx context.Context, name string, initial []byte) ([]byt
 	const query = `SELECT body FROM settings WHERE name = ?`
 	err := s.get(ctx, &sealed, query, name)
 	if errors.Is(err, ErrNotFound) {
-		err = s.exec(ctx, `INSERT INTO settings (name, body) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, s.keys.seal(initial))
+		err = s.write(ctx, func(w *write) {
+			w.add(`INSERT INTO settings (name, body) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, w.key.seal(initial))
+		})
 		if err == nil {
 			err = s.get(ctx, &sealed, query, name)
 		}
@@ -170,15 +174,19 @@ func (s *Store) Hash(content []byte) string {
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-// Reads ignore cancellation: they are short, and the drivers pay for a
-// cancellable context with a goroutine for each row or a lost connection.
+// Reads ignore cancellation: they are short, and the drivers pay for it with a
+// goroutine for each row or a lost connection.
 
-func (s *Store) get(ctx context.Context, dest any, query string, args ...any) error {
-	return readError(s.reader.GetContext(context.WithoutCancel(ctx), dest, s.reader.Rebind(query), args...))
+func (s *Store) get(_ context.Context, dest any, query string, args ...any) error {
+	return readError(s.db.read(func(ctx context.Context, db *sqlx.DB) error {
+		return db.GetContext(ctx, dest, db.Rebind(query), args...)
+	}))
 }
 
-func (s *Store) list(ctx context.Context, dest any, query string, args ...any) error {
-	return readError(s.reader.SelectContext(context.WithoutCancel(ctx), dest, s.reader.Rebind(query), args...))
+func (s *Store) list(_ context.Context, dest any, query string, args ...any) error {
+	return readError(s.db.read(func(ctx context.Context, db *sqlx.DB) error {
+		return db.SelectContext(ctx, dest, db.Rebind(query), args...)
+	}))
 }
 
 func readError(err error) error {

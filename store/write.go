@@ -5,36 +5,58 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
-
-	"github.com/jmoiron/sqlx"
 )
 
 // mostWrites bounds how many callers share one transaction, and so how long the first waits.
 const mostWrites = 128
 
-// write is one caller's share of a transaction. apply may run more than once.
-type write struct {
-	apply func(tx *sqlx.Tx) error
-	done  chan error
+// statement is plain data, so that a whole transaction can go to PostgreSQL in one round trip.
+type statement struct {
+	query string
+	args  []any
+	// fence fails the write with ErrFenced unless the statement changes a row.
+	fence bool
 }
 
-// write runs apply in a transaction, and returns once that is on disk. Callers
-// that arrive together share a transaction and its fsync.
-func (s *Store) write(ctx context.Context, apply func(tx *sqlx.Tx) error) error {
-	w := &write{apply: apply, done: make(chan error, 1)}
-	select {
-	case s.writes <- w:
-		return <-w.done
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-s.closing:
-		return fmt.Errorf("%w: it has been closed", ErrUnavailable)
+// write is one caller's share of a transaction.
+type write struct {
+	// key encrypts every secret in the statements.
+	key        *key
+	statements []statement
+	done       chan error
+}
+
+func (w *write) add(query string, args ...any) {
+	w.statements = append(w.statements, statement{query: query, args: args})
+}
+
+// write commits the statements that build adds, and returns once they are on
+// disk. Callers that arrive together share a transaction and its fsync. build
+// runs on the caller's goroutine, and again if the key has been rotated meanwhile.
+func (s *Store) write(ctx context.Context, build func(*write)) error {
+	for {
+		w := &write{key: s.keys.active.Load(), done: make(chan error, 1)}
+		build(w)
+		select {
+		case s.writes <- w:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.closing:
+			return fmt.Errorf("%w: it has been closed", ErrUnavailable)
+		}
+		if err := <-w.done; !errors.Is(err, errRetiredKey) {
+			return err
+		}
+		if _, err := s.followKeys(ctx); err != nil {
+			return err
+		}
 	}
 }
 
 func (s *Store) exec(ctx context.Context, query string, args ...any) error {
-	return s.write(ctx, func(tx *sqlx.Tx) error { return execute(tx, query, args...) })
+	return s.write(ctx, func(w *write) { w.add(query, args...) })
 }
 
 func (s *Store) writeLoop() {
@@ -65,57 +87,40 @@ func (s *Store) gather(first *write) []*write {
 // commitGroup commits the writes together. One that is refused fails alone, and the rest go again.
 func (s *Store) commitGroup(group []*write) {
 	for len(group) > 0 {
-		culprit, err := s.transact(group)
-		if culprit < 0 {
+		culprit, err := s.db.transact(group)
+		if err = writeError(err); culprit == everyone {
 			for _, w := range group {
 				w.done <- err
 			}
 			return
 		}
 		group[culprit].done <- err
-		group = append(group[:culprit], group[culprit+1:]...)
+		group = slices.Delete(group, culprit, culprit+1)
 	}
 }
 
-// transact returns the index of the write that failed, or -1 if the outcome holds for all.
-func (s *Store) transact(group []*write) (int, error) {
-	tx, err := s.writer.Beginx()
-	if err != nil {
-		return -1, writeError(err)
-	}
-	for i, w := range group {
-		if err := w.apply(tx); err != nil {
-			_ = tx.Rollback() // the first error says more
-			return i, writeError(err)
-		}
-	}
-	return -1, writeError(tx.Commit())
-}
+// everyone stands in for the index of the write that failed, when an outcome holds for the whole group.
+const everyone = -1
 
 func writeError(err error) error {
-	if err == nil || errors.Is(err, ErrFenced) || errors.Is(err, ErrNameTaken) || errors.Is(err, ErrNotFound) {
+	if err == nil || errors.Is(err, ErrFenced) || errors.Is(err, ErrNameTaken) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
-func execute(tx *sqlx.Tx, query string, args ...any) error {
-	_, err := tx.Exec(tx.Rebind(query), args...)
-	return err
-}
-
-// bulk is a statement that takes many rows at once: head (?, ?), (?, ?) tail.
+// bulk is an insert that takes many rows at once. Statement i takes 2^i rows, so that few need preparing.
 type bulk struct {
-	head, tail string
-	width      int
+	queries [6]string
+	width   int
 }
 
-// mostRows is the most rows in one statement. Statements take a power of two,
-// so that few need preparing.
-const mostRows = 32
-
-func insertInto(table, columns, tail string) bulk {
-	return bulk{"INSERT INTO " + table + " (" + columns + ") VALUES ", tail, strings.Count(columns, ",") + 1}
+func insertInto(table, columns, tail string) *bulk {
+	b := &bulk{width: strings.Count(columns, ",") + 1}
+	for i := range b.queries {
+		b.queries[i] = "INSERT INTO " + table + " (" + columns + ") VALUES " + repeated("("+placeholders(b.width)+")", ",", 1<<i) + tail
+	}
+	return b
 }
 
 // replacing returns the tail that makes an insert overwrite columns of the row with the same key.
@@ -127,18 +132,17 @@ func replacing(key, columns string) string {
 	return " ON CONFLICT (" + key + ") DO UPDATE SET " + strings.Join(sets, ", ")
 }
 
-// run takes the arguments of all rows, one row after the other.
-func (b bulk) run(tx *sqlx.Tx, args []any) error {
-	row := "(" + placeholders(b.width) + ")"
-	for len(args) > 0 {
-		rows := min(1<<(bits.Len(uint(len(args)/b.width))-1), mostRows)
-		query := b.head + strings.Repeat(row+",", rows-1) + row + b.tail
-		if err := execute(tx, query, args[:rows*b.width]...); err != nil {
-			return err
-		}
-		args = args[rows*b.width:]
+// insert adds the statements that store rows, whose keys must differ.
+func insert[Row any](w *write, b *bulk, rows []Row, appendTo func(row *Row, args []any, k *key) []any) {
+	args := make([]any, 0, len(rows)*b.width)
+	for i := range rows {
+		args = appendTo(&rows[i], args, w.key)
 	}
-	return nil
+	for len(args) > 0 {
+		size := min(bits.Len(uint(len(args)/b.width)), len(b.queries)) - 1
+		w.add(b.queries[size], args[:b.width<<size]...)
+		args = args[b.width<<size:]
+	}
 }
 
 func placeholders(n int) string { return strings.Repeat("?,", n-1) + "?" }

@@ -17,6 +17,8 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the orchestration service."`
 	Lint    lintCommand    `cmd:"" help:"Check a template and its files, without a server."`
 	Sandbox sandboxCommand `cmd:"" help:"Run the sandbox, a small simulated OpenStack cloud, alone."`
+	Backup  backupCommand  `cmd:"" help:"Copy a SQLite database, even while it is in use."`
+	NewKey  newKeyCommand  `cmd:"" help:"Make a key file, or put a new key first in one to rotate to it."`
 	Version versionCommand `cmd:"" help:"Print Kiln's version."`
 }
 

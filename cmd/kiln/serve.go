@@ -18,9 +18,10 @@ import (
 )
 
 type serveCommand struct {
-	Config  configFile `placeholder:"FILE" help:"YAML file with any of these settings, such as 'db: /var/lib/kiln/kiln.db'. Flags and variables win over it."`
-	DB      string     `name:"db" default:"kiln.db" help:"Path of a SQLite database, or a postgres:// URL."`
-	KeyFile string     `placeholder:"FILE" help:"File with the database's encryption keys. For SQLite, one is made beside the database."`
+	Config  configFile    `placeholder:"FILE" help:"YAML file with any of these settings, such as 'db: /var/lib/kiln/kiln.db'. Flags and variables win over it."`
+	DB      string        `name:"db" default:"kiln.db" help:"Path of a SQLite database, or a postgres:// URL."`
+	KeyFile string        `placeholder:"FILE" help:"File with the database's encryption keys. For SQLite, one is made beside the database."`
+	Lease   time.Duration `default:"8s" help:"On PostgreSQL, how long a node may be silent before the others take its work."`
 
 	EnvironmentDir string   `placeholder:"DIR" help:"Folder of environments that apply to every stack, in the order of their names. Templates that they name go in subfolders."`
 	HiddenTags     []string `default:"data-processing-cluster" help:"Tags that keep a stack out of listings."`
@@ -73,6 +74,9 @@ func (c *serveCommand) Run(ctx context.Context, k *kong.Context) (err error) {
 	if err := c.Limits.check(); err != nil {
 		return err
 	}
+	if c.Lease < time.Second {
+		return errors.New("--lease must be at least 1s")
+	}
 	log := c.logger(k.Stderr)
 	slog.SetDefault(log)
 	environments, files, err := readEnvironmentDir(c.EnvironmentDir)
@@ -103,7 +107,7 @@ func (c *serveCommand) Run(ctx context.Context, k *kong.Context) (err error) {
 	stacks, err := engine.New(ctx, engine.Config{
 		Store: db, Identity: outside.Provider, Fetch: outside.Fetch, Log: log,
 		PublicURL: ports.publicURL, CFNPublicURL: ports.cfnPublicURL,
-		Environments: environments, Files: files,
+		Environments: environments, Files: files, Lease: c.Lease,
 		HiddenTags: append([]string{}, c.HiddenTags...), // nil would mean the default
 		Limits:     c.Limits.engine(),
 	})
@@ -114,7 +118,7 @@ func (c *serveCommand) Run(ctx context.Context, k *kong.Context) (err error) {
 		patience, cancel := context.WithTimeout(context.Background(), engineDrainTime)
 		defer cancel()
 		stacks.Close(patience)
-		log.Info("stopped; unfinished operations go on at the next start")
+		log.Info("stopped; unfinished operations go on at the next start, or on another node")
 	}()
 
 	endpoints := server.New(server.Config{

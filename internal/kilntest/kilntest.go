@@ -13,7 +13,8 @@
 // are deleted, and anything left in the sandbox fails it.
 //
 // With KILN_TEST_CLOUD set, that entry of clouds.yaml takes the sandbox's
-// place, and a test that needs the sandbox itself is skipped.
+// place, and a test that needs the sandbox itself is skipped. With
+// KILN_TEST_DB=postgres, every test runs as if it had asked for WithPostgres.
 package kilntest
 
 import (
@@ -24,7 +25,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -48,6 +48,7 @@ type settings struct {
 	sandbox  *sandbox.Options
 	fetch    fetch.Config
 	keystone bool
+	postgres bool
 	user     string
 }
 
@@ -85,8 +86,8 @@ type Kiln struct {
 	*Client
 	// URL and CFNURL have no path, and stay the same across a Restart.
 	URL, CFNURL string
-	// DB is the path of the SQLite file.
-	DB string
+	// DB is the path of the SQLite file, or the URL of the PostgreSQL schema.
+	DB, KeyFile string
 	// Engine and Store are replaced by a Restart.
 	Engine *engine.Engine
 	Store  *store.Store
@@ -112,7 +113,22 @@ type Kiln struct {
 // Start starts a Kiln that lasts as long as the test.
 func Start(t testing.TB, options ...Option) *Kiln {
 	t.Helper()
-	k := &Kiln{DB: filepath.Join(t.TempDir(), "kiln.db"), patience: time.Minute}
+	k := newKiln(t, settings{}, options)
+	k.makeDatabase()
+	k.openCloud()
+	if k.settings.keystone {
+		k.Token = k.logIn("demo").ID
+	}
+	k.Resume()
+	t.Cleanup(k.Stop)
+	t.Cleanup(k.cleanUp)
+	return k
+}
+
+// newKiln returns a Kiln that has its ports, and nothing else yet.
+func newKiln(t testing.TB, base settings, options []Option) *Kiln {
+	t.Helper()
+	k := &Kiln{settings: base, patience: time.Minute}
 	k.Client = &Client{Project: "demo", t: t, kiln: k}
 	k.clients = []*Client{k.Client}
 	k.http = &http.Client{
@@ -129,13 +145,6 @@ func Start(t testing.TB, options ...Option) *Kiln {
 		k.sockets[i] = socket
 	}
 	k.URL, k.CFNURL = "http://"+k.sockets[0].Addr().String(), "http://"+k.sockets[1].Addr().String()
-	k.openCloud()
-	if k.settings.keystone {
-		k.Token = k.logIn("demo").ID
-	}
-	k.Resume()
-	t.Cleanup(k.Stop)
-	t.Cleanup(k.cleanUp)
 	return k
 }
 
@@ -182,7 +191,7 @@ func (k *Kiln) Resume() {
 	log := slog.New(slog.NewTextHandler(&k.log, &slog.HandlerOptions{Level: k.logLevel()}))
 	fetcher, err := fetch.New(k.settings.fetch)
 	k.must(err)
-	k.Store, err = store.Open(ctx, changed(store.Options{DB: k.DB}, k.settings.store))
+	k.Store, err = store.Open(ctx, changed(store.Options{DB: k.DB, KeyFile: k.KeyFile}, k.settings.store))
 	k.must(err)
 	engineConfig := changed(engine.Config{
 		Store: k.Store, Identity: k.provider(), Fetch: fetcher, Log: log, PublicURL: k.URL, CFNPublicURL: k.CFNURL,

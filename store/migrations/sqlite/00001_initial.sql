@@ -6,9 +6,16 @@ CREATE TABLE settings (
     body BLOB NOT NULL
 );
 
+-- The keys that some row may be encrypted with. The active one encrypts what is written now.
+CREATE TABLE keys (
+    id     TEXT PRIMARY KEY,
+    active BOOLEAN NOT NULL
+);
+
 -- One row for each root stack: its operation, its owner, and the counters of all under it.
 CREATE TABLE roots (
     id          TEXT PRIMARY KEY,
+    owner       TEXT,
     epoch       INTEGER NOT NULL,
     version     INTEGER NOT NULL,
     open        BOOLEAN NOT NULL,
