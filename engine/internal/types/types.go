@@ -7,12 +7,15 @@ import (
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/types/aodh"
+	"github.com/kiln-project/kiln/engine/internal/types/aws"
+	"github.com/kiln-project/kiln/engine/internal/types/cinder"
 	"github.com/kiln-project/kiln/engine/internal/types/core"
 	"github.com/kiln-project/kiln/engine/internal/types/neutron"
 	"github.com/kiln-project/kiln/engine/internal/types/nova"
 	"github.com/kiln-project/kiln/engine/internal/types/octavia"
 	"github.com/kiln-project/kiln/engine/internal/types/scaling"
 	"github.com/kiln-project/kiln/engine/internal/types/software"
+	"github.com/kiln-project/kiln/engine/internal/types/swift"
 	"github.com/kiln-project/kiln/engine/internal/types/wait"
 )
 
@@ -28,6 +31,9 @@ var All = sync.OnceValue(func() map[string]*resource.Type {
 		neutron.Types(),
 		octavia.Types(),
 		aodh.Types(),
+		aws.Types(),
+		cinder.Types(),
+		swift.Types(),
 	) {
 		byName[t.Name] = t
 	}

@@ -46,8 +46,8 @@ func PortBlockers(ctx context.Context, r *resource.Instance, field, text string)
 	return blockers, nil
 }
 
-// portsWith returns a Blockers that lists the ports whose field is prefix and the object's id.
-func portsWith(field, prefix string) func(context.Context, *resource.Instance, string) ([]rest.Blocker, error) {
+// PortsWith returns a Blockers that lists the ports whose field is prefix and the object's id.
+func PortsWith(field, prefix string) func(context.Context, *resource.Instance, string) ([]rest.Blocker, error) {
 	return func(ctx context.Context, r *resource.Instance, id string) ([]rest.Blocker, error) {
 		return PortBlockers(ctx, r, field, prefix+id)
 	}

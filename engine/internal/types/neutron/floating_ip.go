@@ -14,7 +14,7 @@ import (
 func floatingIP() *resource.Type {
 	return (&rest.Object{
 		Service: cloud.Network, Label: "floating IP", Path: "floatingips", One: "floatingip", Many: "floatingips",
-		Marker: "description", Ready: built,
+		Marker: "description", Ready: Built,
 		Fields: rest.Fields{
 			"floating_network":    {Name: "floating_network_id", Kind: cloud.KindNetwork},
 			"floating_subnet":     {Name: "subnet_id", Kind: cloud.KindSubnet},

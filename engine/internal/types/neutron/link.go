@@ -23,7 +23,7 @@ type link struct {
 	// exists, add and remove may answer with a "not found" for any of the objects involved.
 	exists      func(ctx context.Context, r *resource.Instance, id string) (bool, error)
 	add, remove func(ctx context.Context, r *resource.Instance, id string) error
-	blockers    func(ctx context.Context, r *resource.Instance) ([]rest.Blocker, error)
+	blockers    func(ctx context.Context, r *resource.Instance, id string) ([]rest.Blocker, error)
 	// clashes reports whether the link to r.Next takes this one's place. This one
 	// is then undone first, or its deletion would undo the other.
 	clashes func(ctx context.Context, r *resource.Instance) (bool, error)
@@ -93,7 +93,7 @@ func (l link) delete(ctx context.Context, r *resource.Instance) (resource.Wait, 
 	if refusal == nil || l.blockers == nil {
 		return resource.Done, refusal
 	}
-	return rest.Blocked(r, l.label+" "+r.ID, refusal, func() ([]rest.Blocker, error) { return l.blockers(ctx, r) })
+	return rest.Blocked(r, l.label+" "+r.ID, refusal, func() ([]rest.Blocker, error) { return l.blockers(ctx, r, r.ID) })
 }
 
 func (l link) check(ctx context.Context, r *resource.Instance) error {

@@ -13,7 +13,7 @@ func networks(fields rest.Fields) *rest.Object {
 	fields["tags"] = tagsField("networks")
 	return &rest.Object{
 		Service: cloud.Network, Label: "network", Path: "networks", One: "network", Many: "networks",
-		Named: true, Marker: "description", Fields: fields, Ready: built, Blockers: portsWith("network_id", ""),
+		Named: true, Marker: "description", Fields: fields, Ready: Built, Blockers: PortsWith("network_id", ""),
 	}
 }
 

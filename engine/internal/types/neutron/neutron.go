@@ -20,7 +20,7 @@ func Types() []*resource.Type {
 	return []*resource.Type{
 		network(), providerNet(), subnet(), subnetPool(), port(), trunk(), rbacPolicy(),
 		router(), routerInterface(), routerGateway(), extraRoute(), extraRouteSet(),
-		floatingIP(), floatingIPAssociation(), securityGroup(), securityGroupRule(),
+		floatingIP(), floatingIPAssociation(), SecurityGroup(), securityGroupRule(),
 	}
 }
 
@@ -76,8 +76,8 @@ func checkValueSpecs(r *resource.Instance) error {
 	return errors.Join(problems...)
 }
 
-// built is the Ready of the objects that have a status.
-func built(doc resource.Props) (bool, error) {
+// Built is the Ready of the objects that have a status.
+func Built(doc resource.Props) (bool, error) {
 	status := doc.String("status")
 	if status == "ERROR" || status == "DEGRADED" {
 		return false, fmt.Errorf("its status is %s", status)

@@ -18,7 +18,7 @@ func addressFields() rest.Fields {
 func port() *resource.Type {
 	ports := &rest.Object{
 		Service: cloud.Network, Label: "port", Path: "ports", One: "port", Many: "ports",
-		Named: true, Marker: "description", Ready: built, Prepare: preparePort,
+		Named: true, Marker: "description", Ready: Built, Prepare: preparePort,
 		Fields: rest.Fields{
 			"network":               {Name: "network_id", Kind: cloud.KindNetwork},
 			"fixed_ips":             {Fields: addressFields(), Observe: observeFixedIPs},

@@ -14,7 +14,7 @@ func router() *resource.Type {
 	agents := hosting{"l3", "router", l3Agents}
 	return (&rest.Object{
 		Service: cloud.Network, Label: "router", Path: "routers", One: "router", Many: "routers",
-		Named: true, Marker: "description", Ready: built, Blockers: portsWith("device_id", ""),
+		Named: true, Marker: "description", Ready: Built, Blockers: PortsWith("device_id", ""),
 		Fields: rest.Fields{
 			"external_gateway_info": {Shared: true, Unset: value.NewMap(0), Fields: rest.Fields{
 				"network":            {Name: "network_id", Kind: cloud.KindNetwork},

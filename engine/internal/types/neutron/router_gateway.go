@@ -39,9 +39,7 @@ func routerGateway() *resource.Type {
 			}
 			return set(ctx, r, id, value.NewMap(0))
 		},
-		blockers: func(ctx context.Context, r *resource.Instance) ([]rest.Blocker, error) {
-			return routerBlockers(ctx, r, routerOf(r.ID), func(string) bool { return true })
-		},
+		blockers: GatewayBlockers,
 		clashes: func(ctx context.Context, r *resource.Instance) (bool, error) {
 			return sameObject(ctx, r, cloud.KindRouter, cmp.Or(routerOf(r.ID), r.Props.String("router_id")), r.Next.String("router_id"))
 		},
@@ -68,4 +66,9 @@ func routerGateway() *resource.Type {
 func hasGateway(ctx context.Context, r *resource.Instance, id string) (bool, error) {
 	router, err := show(ctx, r, "router", routerOf(id))
 	return id == routerOf(id)+":"+router.Map("external_gateway_info").String("network_id"), err
+}
+
+// GatewayBlockers lists what needs a router's gateway. id is the gateway's or the router's.
+func GatewayBlockers(ctx context.Context, r *resource.Instance, id string) ([]rest.Blocker, error) {
+	return routerBlockers(ctx, r, routerOf(id), func(string) bool { return true })
 }

@@ -23,7 +23,7 @@ func routerInterface() *resource.Type {
 	return link{
 		label:  "router interface",
 		fields: rest.Fields{"router": {Kind: cloud.KindRouter}, "subnet": {Kind: cloud.KindSubnet}, "port": {Kind: cloud.KindPort}},
-		id:     interfaceID, add: change("add_router_interface"), remove: change("remove_router_interface"), blockers: interfaceBlockers,
+		id:     interfaceID, add: change("add_router_interface"), remove: change("remove_router_interface"), blockers: InterfaceBlockers,
 		exists: func(ctx context.Context, r *resource.Instance, id string) (bool, error) {
 			subnets, err := interfaceSubnets(ctx, r, id)
 			return len(subnets) > 0, err
@@ -95,8 +95,9 @@ func interfaceSubnets(ctx context.Context, r *resource.Instance, id string) ([]s
 	return subnets, err
 }
 
-func interfaceBlockers(ctx context.Context, r *resource.Instance) ([]rest.Blocker, error) {
-	ids, err := interfaceSubnets(ctx, r, r.ID)
+// InterfaceBlockers lists what needs the router interface with that id.
+func InterfaceBlockers(ctx context.Context, r *resource.Instance, id string) ([]rest.Blocker, error) {
+	ids, err := interfaceSubnets(ctx, r, id)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func interfaceBlockers(ctx context.Context, r *resource.Instance) ([]rest.Blocke
 		}
 		blocks[i], _ = netip.ParsePrefix(subnet.String("cidr"))
 	}
-	return routerBlockers(ctx, r, routerOf(r.ID), func(address string) bool {
+	return routerBlockers(ctx, r, routerOf(id), func(address string) bool {
 		return slices.ContainsFunc(blocks, func(block netip.Prefix) bool { return block.Contains(parseAddress(address)) })
 	})
 }

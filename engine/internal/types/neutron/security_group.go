@@ -17,10 +17,11 @@ import (
 // attemptedKey, in a group's Data, lists the keys of the rules that an unfinished change may have added.
 const attemptedKey = "attempted_rules"
 
-func securityGroup() *resource.Type {
+// SecurityGroup returns the type OS::Neutron::SecurityGroup.
+func SecurityGroup() *resource.Type {
 	return (&rest.Object{
 		Service: cloud.Network, Label: "security group", Path: "security-groups", One: "security_group", Many: "security_groups",
-		Named: true, Marker: "description", Blockers: portsWith("security_groups", ""),
+		Named: true, Marker: "description", Blockers: PortsWith("security_groups", ""),
 		Fields: rest.Fields{"rules": {Local: true, Apply: applyRules, Observe: observeRules}},
 		Present: func(_ *resource.Instance, doc resource.Props, attributes *value.Map) {
 			rules := []any{}

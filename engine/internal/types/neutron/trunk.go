@@ -16,7 +16,7 @@ func subPortFields() rest.Fields { return rest.Fields{"port": {Name: "port_id", 
 func trunk() *resource.Type {
 	return (&rest.Object{
 		Service: cloud.Network, Label: "trunk", Path: "trunks", One: "trunk", Many: "trunks",
-		Named: true, Marker: "description", Ready: built,
+		Named: true, Marker: "description", Ready: Built,
 		Fields: rest.Fields{
 			"port":      {Name: "port_id", Kind: cloud.KindPort},
 			"sub_ports": {Local: true, Fields: subPortFields(), Apply: applySubPorts},

@@ -1,0 +1,60 @@
+// Package cinder holds the OS::Cinder resource types.
+package cinder
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+// Types returns the package's resource types.
+func Types() []*resource.Type {
+	return []*resource.Type{Volume(), VolumeAttachment(), volumeType(), encryptedVolumeType()}
+}
+
+const (
+	nameLimit = 255
+	// releasedKey, in Data, says that the resource has been undone to make room for its replacement.
+	releasedKey = "released"
+)
+
+var (
+	volumes = &rest.Object{Service: cloud.Volume, Label: "volume", Path: "volumes", ListPath: "volumes/detail", One: "volume", Many: "volumes"}
+	backups = &rest.Object{Service: cloud.Volume, Label: "backup", Path: "backups", ListPath: "backups/detail", One: "backup", Many: "backups"}
+)
+
+// at returns the path of an object.
+func at(collection, id string) string { return collection + "/" + url.PathEscape(id) }
+
+// call makes a call whose reply does not matter.
+func call(ctx context.Context, r *resource.Instance, method, path string, body any) error {
+	return r.Cloud().Do(ctx, cloud.Volume, method, path, body, nil)
+}
+
+// get fetches a whole reply.
+func get(ctx context.Context, r *resource.Instance, service cloud.Service, path string) (resource.Props, error) {
+	reply := value.NewMap(1)
+	return resource.Props{Values: reply}, r.Cloud().Do(ctx, service, http.MethodGet, path, nil, reply)
+}
+
+// once makes a request that the service carries out later, and that the caller
+// asks for whenever the object is at rest and not as wanted. Being asked again
+// therefore means that the work has failed, which is reported as failure.
+func once(r *resource.Instance, key string, failure error, request func() error) error {
+	if r.Progress.Bool(key) {
+		return failure
+	}
+	err := request()
+	if err == nil {
+		r.Progress.Set(key, true)
+	} else if again := key + " again"; r.Resumed && !cloud.IsUncertain(err) && !r.Progress.Bool(again) {
+		r.Progress.Set(again, true) // the interrupted request may have landed since the object was read
+		return nil
+	}
+	return err
+}

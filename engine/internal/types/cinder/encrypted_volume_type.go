@@ -1,0 +1,149 @@
+package cinder
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
+	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/cloud"
+)
+
+const encryptedTypeName = "OS::Cinder::EncryptedVolumeType"
+
+// encryptedVolumeType has the id of its volume type, which has at most one encryption.
+func encryptedVolumeType() *resource.Type {
+	fields := rest.Fields{"volume_type": {Kind: cloud.KindVolumeType}}
+	return &resource.Type{
+		Name:        encryptedTypeName,
+		Description: "Makes a volume type encrypt its volumes. Only an admin may set this, and only while the type has none.",
+		Service:     cloud.Volume,
+		Properties: resource.Schema{
+			"volume_type": {Kind: resource.String, Required: true, Constraints: rest.Is("cinder.vtype"), Description: "The name or id of the volume type."},
+			"provider":    {Kind: resource.String, Required: true, Updatable: true, Description: "The encryption format, such as luks or plain."},
+			"control_location": {
+				Kind: resource.String, Updatable: true, Default: "front-end", Constraints: rest.OneOf("front-end", "back-end"),
+				Description: "Who encrypts: front-end is Nova, and back-end Cinder.",
+			},
+			"cipher":   {Kind: resource.String, Updatable: true, Constraints: rest.OneOf("aes-xts-plain64", "aes-cbc-essiv"), Description: "The cipher and its mode."},
+			"key_size": {Kind: resource.Integer, Updatable: true, Description: "The size of the keys, in bits."},
+		},
+		Before:     beforeVolumesOfType,
+		Repeatable: true,
+		Create:     resource.Action{Start: claimEncryption, Poll: setEncryption},
+		Update:     resource.Action{Poll: setEncryption},
+		Delete:     resource.Action{Poll: removeEncryption},
+		Check: resource.Action{Start: func(ctx context.Context, r *resource.Instance) error {
+			_, err := encryptionOf(ctx, r, r.ID)
+			return err
+		}},
+		Decide: func(ctx context.Context, r *resource.Instance, c *resource.Change) error {
+			err := fields.Spare(ctx, r, c)
+			if c.Failed && len(c.Forcing) == 0 && r.ID != "" {
+				c.Replace, c.Update = false, true
+			}
+			return err
+		},
+		Read: func(ctx context.Context, r *resource.Instance) (*value.Map, error) {
+			doc, err := encryptionOf(ctx, r, r.ID)
+			return value.MapOf("show", doc.Values), err
+		},
+		Observe: func(ctx context.Context, r *resource.Instance) (*value.Map, error) {
+			doc, err := encryptionOf(ctx, r, r.ID)
+			return encryptionSpec(doc), err
+		},
+		Release: resource.Action{Poll: releaseEncryption},
+		Reclaim: resource.Action{Poll: setEncryption},
+	}
+}
+
+// beforeVolumesOfType matters doubly: a volume made first would be left unencrypted, and Cinder would then refuse the encryption.
+func beforeVolumesOfType(self *resource.Draft, all *resource.Drafts) []*resource.Draft {
+	text := self.Props().String("volume_type")
+	found := all.Mentioning(text)
+	if made := all.Referenced(text); made != nil {
+		return append(found, all.Having(volumeTypeName, "volume_type", made.Props().String("name"))...)
+	}
+	for _, made := range all.Having("OS::Cinder::VolumeType", "name", text) {
+		found = append(found, all.Mentioning(made.Ref())...)
+	}
+	return found
+}
+
+func encryptionPath(id string) string { return at("types", id) + "/encryption" }
+
+func encryptionSpec(p resource.Props) *value.Map {
+	spec := value.NewMap(4)
+	for _, key := range []string{"provider", "control_location", "cipher", "key_size"} {
+		spec.Set(key, p.Get(key))
+	}
+	return spec
+}
+
+// encryptionOf reads a type's encryption. Where there is none, Cinder answers with an empty map.
+func encryptionOf(ctx context.Context, r *resource.Instance, id string) (doc resource.Props, err error) {
+	if id != "" {
+		doc, err = get(ctx, r, cloud.Volume, encryptionPath(id))
+	}
+	if cloud.IgnoreNotFound(err) == nil && !doc.Has("encryption_id") {
+		err = rest.Gone("encryption of volume type", id)
+	}
+	return doc, err
+}
+
+// claimEncryption takes the id only of a type that has no encryption, so that any found later is the resource's own.
+func claimEncryption(ctx context.Context, r *resource.Instance) error {
+	id, err := rest.ID(ctx, r, cloud.KindVolumeType, r.Props.String("volume_type"))
+	if err != nil {
+		return err
+	}
+	if _, err = encryptionOf(ctx, r, id); err == nil {
+		return fmt.Errorf("the volume type %s is encrypted already", id)
+	} else if !cloud.IsNotFound(err) {
+		return err
+	}
+	r.ID = id
+	return nil
+}
+
+func setEncryption(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
+	r.Data.Delete(releasedKey)
+	spec := encryptionSpec(r.Props)
+	doc, err := encryptionOf(ctx, r, r.ID)
+	switch {
+	case cloud.IsNotFound(err):
+		return resource.Again, once(r, "encrypt", err, func() error {
+			return call(ctx, r, http.MethodPost, encryptionPath(r.ID), value.MapOf("encryption", spec))
+		})
+	case err == nil && !value.Equal(spec, encryptionSpec(doc)):
+		err = call(ctx, r, http.MethodPut, at(encryptionPath(r.ID), doc.String("encryption_id")), value.MapOf("encryption", spec))
+	}
+	return resource.Done, err
+}
+
+func removeEncryption(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
+	if r.Data.Bool(releasedKey) {
+		return resource.Done, nil
+	}
+	doc, err := encryptionOf(ctx, r, r.ID)
+	if err == nil {
+		err = call(ctx, r, http.MethodDelete, at(encryptionPath(r.ID), doc.String("encryption_id")), nil)
+	}
+	if cloud.IgnoreNotFound(err) == nil {
+		return resource.Done, nil
+	}
+	return rest.Blocked(r, "the encryption of volume type "+r.ID, err, func() ([]rest.Blocker, error) { return volumesOfType(ctx, r, r.ID) })
+}
+
+func releaseEncryption(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
+	if next, err := rest.ID(ctx, r, cloud.KindVolumeType, r.Next.String("volume_type")); err != nil || next != r.ID {
+		return resource.Done, err
+	}
+	wait, err := removeEncryption(ctx, r)
+	if err == nil && !wait.Pending {
+		r.Data.Set(releasedKey, true)
+	}
+	return wait, err
+}

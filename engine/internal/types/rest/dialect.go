@@ -1,0 +1,99 @@
+package rest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/value"
+)
+
+// Dialect makes a type of another one under other property names, as
+// AWS::EC2::Volume is of OS::Cinder::Volume.
+type Dialect struct {
+	Base *resource.Type
+	// Translate gives the properties of Base, whose defaults are then filled in.
+	Translate func(ctx context.Context, r *resource.Instance, p resource.Props) (*value.Map, error)
+	// Drift turns what Base observes into the type's own properties. With none,
+	// the only drift is that the object is gone.
+	Drift func(r *resource.Instance, actual resource.Props) *value.Map
+}
+
+// Type completes t with the behaviour of Base. Its attributes are those of Base by the same names.
+func (d Dialect) Type(t resource.Type) *resource.Type {
+	base := d.Base
+	t.Service, t.HoldsData, t.Repeatable, t.SnapshotOnDelete = base.Service, base.HoldsData, base.Repeatable, base.SnapshotOnDelete
+	t.Create, t.Update, t.Delete, t.Check = d.action(base.Create), d.action(base.Update), d.action(base.Delete), d.action(base.Check)
+	t.Release, t.Reclaim, t.Adopt = d.action(base.Release), d.action(base.Reclaim), d.call(base.Adopt)
+	t.Find, t.Remove, t.Read = translated(d, base.Find), base.Remove, translated(d, base.Read)
+	t.Decide = d.decide
+	t.Observe = func(ctx context.Context, r *resource.Instance) (*value.Map, error) {
+		actual, err := translated(d, base.Observe)(ctx, r)
+		if err != nil || d.Drift == nil {
+			return value.NewMap(0), err
+		}
+		return d.Drift(r, resource.Props{Values: actual}), nil
+	}
+	return &t
+}
+
+func (d Dialect) decide(ctx context.Context, r *resource.Instance, c *resource.Change) error {
+	if !r.Props.Known(c.Changed...) {
+		return nil
+	}
+	fixed := slices.IndexFunc(c.Changed, func(name string) bool { return r.Type.Properties[name].Immutable })
+	if fixed < 0 {
+		return d.call(func(ctx context.Context, r *resource.Instance) error { return d.Base.Decide(ctx, r, c) })(ctx, r)
+	}
+	// The engine lets anything change in a failed resource, so repeating a refused update would lose the data.
+	if d.Base.HoldsData != "" && r.Action == "UPDATE" {
+		return fmt.Errorf("%s cannot be changed once the resource exists", c.Changed[fixed])
+	}
+	return nil
+}
+
+func (d Dialect) action(a resource.Action) resource.Action {
+	return resource.Action{Start: d.call(a.Start), Poll: translated(d, a.Poll)}
+}
+
+func (d Dialect) call(f resource.Func) resource.Func {
+	if f == nil {
+		return nil
+	}
+	return func(ctx context.Context, r *resource.Instance) error {
+		own := *r
+		defer func() { r.Type, r.Props, r.Old, r.Next = own.Type, own.Props, own.Old, own.Next }()
+		for _, p := range []*resource.Props{&r.Props, &r.Old, &r.Next} {
+			if p.Values == nil {
+				continue
+			}
+			given, err := d.Translate(ctx, &own, *p)
+			if err != nil {
+				return err
+			}
+			for _, key := range slices.Clone(given.Keys()) {
+				if given.Get(key) == nil {
+					given.Delete(key)
+				}
+			}
+			p.Values = d.Base.Properties.Coerce(given, false).Values
+		}
+		r.Type = d.Base
+		return f(ctx, r)
+	}
+}
+
+// translated is call for a function with a result.
+func translated[T any](d Dialect, f func(context.Context, *resource.Instance) (T, error)) func(context.Context, *resource.Instance) (T, error) {
+	if f == nil {
+		return nil
+	}
+	return func(ctx context.Context, r *resource.Instance) (result T, err error) {
+		err = d.call(func(ctx context.Context, r *resource.Instance) (err error) {
+			result, err = f(ctx, r)
+			return err
+		})(ctx, r)
+		return result, err
+	}
+}
