@@ -356,6 +356,17 @@ func (e *Engine) DeletePlan(ctx context.Context, target *Stack, nameOrID string)
 	return e.discardPlanned(ctx, target)
 }
 
+// DiscardPlan is DeletePlan, after which a stack that is only planned goes with its last plan.
+func (e *Engine) DiscardPlan(ctx context.Context, target *Stack, nameOrID string) error {
+	if err := e.DeletePlan(ctx, target, nameOrID); err != nil || target.Action != store.Review {
+		return err
+	}
+	if left, err := e.Plans(ctx, target); err != nil || len(left) > 0 {
+		return err
+	}
+	return e.discardPlanned(ctx, target)
+}
+
 // ApplyOptions are what the caller of ApplyPlan can add to the plan.
 type ApplyOptions struct {
 	AllowDataLoss bool

@@ -64,7 +64,7 @@ func (s *Server) DeletePlan(ctx context.Context, r api.DeletePlanRequestObject) 
 	if err != nil {
 		return nil, err
 	}
-	return api.DeletePlan204Response{}, s.engine.DeletePlan(ctx, st, r.PlanID)
+	return api.DeletePlan204Response{}, s.engine.DiscardPlan(ctx, st, r.PlanID)
 }
 
 func (s *Server) ApplyPlan(ctx context.Context, r api.ApplyPlanRequestObject) (api.ApplyPlanResponseObject, error) {

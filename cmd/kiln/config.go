@@ -52,9 +52,12 @@ func loadConfig(k *kong.Context, path string) error {
 	return nil
 }
 
-// isSetting looks at every command's flags, so that they can share one file.
+// isSetting looks at the flags of every command that takes --config, so that they can share one file.
 func isSetting(command *kong.Node, name string) bool {
-	return slices.ContainsFunc(command.Flags, func(flag *kong.Flag) bool { return flag.Name == name && name != "config" && name != "help" }) ||
+	has := func(name string) bool {
+		return slices.ContainsFunc(command.Flags, func(flag *kong.Flag) bool { return flag.Name == name })
+	}
+	return has("config") && has(name) && name != "config" ||
 		slices.ContainsFunc(command.Children, func(child *kong.Node) bool { return isSetting(child, name) })
 }
 

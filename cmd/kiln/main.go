@@ -8,18 +8,30 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/kiln-project/kiln/internal/console"
 )
 
 // commands lists the subcommands, each in a file of its own. A command's Run
-// may ask for a context.Context, which ends on SIGINT or SIGTERM, and for the
-// *kong.Context, which has the output streams.
+// may ask for a context.Context, which ends on SIGINT or SIGTERM, for the
+// *kong.Context, which has the output streams, and for the input.
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the orchestration service."`
-	Lint    lintCommand    `cmd:"" help:"Check a template and its files, without a server."`
-	Sandbox sandboxCommand `cmd:"" help:"Run the sandbox, a small simulated OpenStack cloud, alone."`
-	Backup  backupCommand  `cmd:"" help:"Copy a SQLite database, even while it is in use."`
-	NewKey  newKeyCommand  `cmd:"" help:"Make a key file, or put a new key first in one to rotate to it."`
-	Version versionCommand `cmd:"" help:"Print Kiln's version."`
+	Serve    serveCommand    `cmd:"" help:"Run the orchestration service."`
+	Lint     lintCommand     `cmd:"" help:"Check a template and its files, without a server."`
+	Plan     planCommand     `cmd:"" help:"Show what apply would change, and why."`
+	Apply    applyCommand    `cmd:"" help:"Create or update a stack: show the plan, ask, and follow the work."`
+	List     listCommand     `cmd:"" help:"List the stacks."`
+	Show     showCommand     `cmd:"" help:"Show a stack with its resources and outputs."`
+	Events   eventsCommand   `cmd:"" help:"Show what has happened in a stack and those nested in it."`
+	Drift    driftCommand    `cmd:"" help:"Compare a stack with the cloud. Exits with 2 if they differ."`
+	Rollback rollbackCommand `cmd:"" help:"Undo a stack's last update."`
+	Lock     lockCommand     `cmd:"" help:"Protect a stack from deletion, or from all changes."`
+	Unlock   unlockCommand   `cmd:"" help:"Remove a stack's lock."`
+	Delete   deleteCommand   `cmd:"" help:"Delete a stack and its resources."`
+	Sandbox  sandboxCommand  `cmd:"" help:"Run the sandbox, a small simulated OpenStack cloud, alone."`
+	Backup   backupCommand   `cmd:"" help:"Copy a SQLite database, even while it is in use."`
+	NewKey   newKeyCommand   `cmd:"" help:"Make a key file, or put a new key first in one to rotate to it."`
+	Version  versionCommand  `cmd:"" help:"Print Kiln's version."`
 }
 
 func newParser(ctx context.Context, cli *commands, options ...kong.Option) *kong.Kong {
@@ -42,5 +54,13 @@ func main() {
 	parser := newParser(ctx, &commands{})
 	command, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
-	parser.FatalIfErrorf(command.Run())
+	if err := command.Run(input{os.Stdin}); err != nil {
+		parser.FatalIfErrorf(printableError{err})
+	}
 }
+
+// printableError keeps what an error quotes from steering the terminal.
+type printableError struct{ error }
+
+func (e printableError) Error() string { return console.PrintableLines(e.error.Error()) }
+func (e printableError) Unwrap() error { return e.error }

@@ -70,13 +70,17 @@ func (b *Bundle) Line(location string, number int) string {
 }
 
 // Read gathers a template and environments, each given by a path or an http or
-// https URL. The error is for one of those; other trouble is in Problems.
+// https URL. The error is for one of those; other trouble is in Problems. An
+// empty template stands for none, as in a patch.
 func Read(ctx context.Context, template string, environments ...string) (*Bundle, error) {
 	g := &gatherer{
 		Bundle: &Bundle{Files: map[string]string{}, locations: map[string]string{}, texts: map[string]string{}},
 		sent:   map[string]string{}, room: maxBytes,
 	}
 	for i, given := range append([]string{template}, environments...) {
+		if i == 0 && given == "" {
+			continue
+		}
 		location := resolve("", given)
 		if err := g.read(ctx, location, true); err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", given, err)

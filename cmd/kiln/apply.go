@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/internal/client"
+)
+
+type applyCommand struct {
+	Wanted        planCommand `embed:""`
+	Yes           bool        `short:"y" env:"-" help:"Do not ask."`
+	AllowDataLoss bool        `env:"-" help:"Go ahead although the plan may lose data. --yes alone does not."`
+}
+
+func (c *applyCommand) Run(ctx context.Context, k *kong.Context, in input) error {
+	return c.Wanted.withPlan(ctx, k, in, func(s *session, plan *api.Plan) error {
+		s.story.Plan(plan)
+		ref, action := client.Ref{Name: plan.StackName, ID: plan.StackID}, "CREATE"
+		var after int64
+		err := c.approve(ctx, s, plan)
+		if err == nil && !plan.CreatesStack {
+			action = "UPDATE"
+			after, err = s.LastEvent(ctx, ref)
+		}
+		if err == nil {
+			err = s.Apply(ctx, plan, c.AllowDataLoss)
+		}
+		if err != nil {
+			s.Discard(ctx, plan)
+			return err
+		}
+		s.story.Line("")
+		return s.conclude(s.follow(ctx, ref, action, after))
+	})
+}
+
+func (c *applyCommand) approve(ctx context.Context, s *session, plan *api.Plan) error {
+	if err := doomed(plan); err != nil {
+		return err
+	}
+	if plan.LosesData && !c.AllowDataLoss {
+		return errors.New("nothing was changed, as the plan may lose data: --allow-data-loss accepts that")
+	}
+	question := "Apply this plan?"
+	if len(plan.Changes) == 0 {
+		question = "Store the template, parameters and settings all the same?"
+	}
+	return s.confirm(ctx, c.Yes, question)
+}

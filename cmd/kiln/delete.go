@@ -1,0 +1,30 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/kiln-project/kiln/internal/client"
+	"github.com/kiln-project/kiln/internal/console"
+)
+
+type deleteCommand struct {
+	Stack stackFlags `embed:""`
+	Yes   bool       `short:"y" env:"-" help:"Do not ask."`
+}
+
+func (c *deleteCommand) Run(ctx context.Context, k *kong.Context, in input) error {
+	return c.Stack.run(ctx, k, in, func(s *session, ref client.Ref) error {
+		resources, err := s.Resources(ctx, ref)
+		if err != nil {
+			return err
+		}
+		question := fmt.Sprintf("Delete %s, which has %s, and all data in it?", ref.Name, console.Counted(len(resources), "resource"))
+		if err := s.confirm(ctx, c.Yes, question); err != nil {
+			return err
+		}
+		return s.conclude(s.operate(ctx, ref, "DELETE", func() error { return s.Delete(ctx, ref) }))
+	})
+}

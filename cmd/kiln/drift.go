@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/internal/client"
+)
+
+type driftCommand struct {
+	Stack stackFlags `embed:""`
+}
+
+// drifted has an exit code of its own, so that a script can tell it from a check that failed.
+type drifted string
+
+func (name drifted) Error() string {
+	return fmt.Sprintf("%s has drifted; `kiln apply %[1]s --existing --converge` repairs it", string(name))
+}
+
+func (drifted) ExitCode() int { return 2 }
+
+func (c *driftCommand) Run(ctx context.Context, k *kong.Context, in input) error {
+	return c.Stack.run(ctx, k, in, func(s *session, ref client.Ref) error {
+		drift, err := s.Drift(ctx, ref)
+		if err != nil {
+			return err
+		}
+		if s.json {
+			s.out.JSON(drift)
+		} else {
+			s.out.Drift(drift.Resources)
+		}
+		switch {
+		case drift.Drifted:
+			return drifted(ref.Name)
+		case slices.ContainsFunc(drift.Resources, func(r api.Drift) bool { return r.Status == api.DriftUnreadable }):
+			return fmt.Errorf("not all resources of %s could be read", ref.Name)
+		}
+		return nil
+	})
+}

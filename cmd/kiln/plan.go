@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/internal/client"
+	"github.com/kiln-project/kiln/internal/console"
+	"github.com/kiln-project/kiln/internal/gather"
+)
+
+// planCommand has the flags that say what a stack should be. Apply has them too.
+type planCommand struct {
+	Name        string            `arg:"" help:"The stack's name. It need not exist yet."`
+	Template    string            `short:"t" env:"-" placeholder:"TEMPLATE" help:"The template: a path or a URL. Needed unless --existing."`
+	Environment []string          `short:"e" sep:"none" env:"-" placeholder:"ENV" help:"An environment file. Later ones win."`
+	Parameter   map[string]string `short:"P" mapsep:"none" env:"-" placeholder:"KEY=VALUE" help:"A parameter's value. It wins over the environments."`
+	Existing    bool              `env:"-" help:"Keep the stack's template, environment and parameters, where no new ones are given."`
+	Converge    bool              `env:"-" help:"Also repair what has drifted in the cloud."`
+	Rollback    *bool             `negatable:"" env:"-" help:"Undo the operation if it fails. Default: as before, and off for a new stack."`
+	Timeout     time.Duration     `env:"-" placeholder:"30m" help:"How long the operation may take, in whole minutes. Default: as before."`
+	Tags        *string           `env:"-" placeholder:"A,B" help:"The stack's tags. Default: as before."`
+	Client      clientFlags       `embed:""`
+}
+
+func (c *planCommand) Run(ctx context.Context, k *kong.Context, in input) error {
+	return c.withPlan(ctx, k, in, func(s *session, plan *api.Plan) error {
+		defer s.Discard(ctx, plan)
+		if s.json {
+			s.out.JSON(api.PlanReply{Plan: *plan})
+		} else {
+			s.out.Plan(plan)
+		}
+		return doomed(plan)
+	})
+}
+
+// doomed returns an error if the service knows that a change would fail.
+func doomed(plan *api.Plan) error {
+	if i := slices.IndexFunc(plan.Changes, func(c api.Change) bool { return c.Error != "" }); i >= 0 {
+		return fmt.Errorf("the plan would fail at %s: %s", strings.Join(plan.Changes[i].Path, "/"), plan.Changes[i].Error)
+	}
+	return nil
+}
+
+// withPlan gathers the files, has the service plan a create or an update, and hands over to a command.
+func (c *planCommand) withPlan(ctx context.Context, k *kong.Context, in input, command func(*session, *api.Plan) error) error {
+	switch {
+	case c.Template == "" && !c.Existing:
+		return errors.New("give a template with -t, or keep the stack's own with --existing")
+	case c.Timeout < 0 || c.Timeout%time.Minute != 0:
+		return errors.New("--timeout must be a whole number of minutes, such as 30m or 2h")
+	}
+	bundle, err := gather.Read(ctx, c.Template, c.Environment...)
+	if err != nil {
+		return err
+	}
+	if len(bundle.Problems) > 0 {
+		out := console.New(k.Stderr)
+		for _, d := range bundle.Problems {
+			out.Problem(d.Error(), bundle.Line(d.File, d.Line), d.Line, d.Column)
+		}
+		return fmt.Errorf("%s could not be read", console.Counted(len(bundle.Problems), "file"))
+	}
+	if c.Template != "" && bundle.Template == "" {
+		return fmt.Errorf("%s is empty", bundle.Name)
+	}
+	return c.Client.run(ctx, k, in, func(s *session) error {
+		plan, err := c.plan(ctx, s, c.request(bundle))
+		if err != nil {
+			return pointAtSource(s.errors, bundle, err)
+		}
+		return command(s, plan)
+	})
+}
+
+func (c *planCommand) request(bundle *gather.Bundle) api.StackRequest {
+	request := api.StackRequest{Parameters: bundle.Prefer(c.Parameter)}
+	request.Files, request.EnvironmentFiles = bundle.Files, bundle.Environments
+	if c.Template != "" {
+		request.Template, _ = json.Marshal(bundle.Template) // a string always marshals
+	}
+	if c.Rollback != nil {
+		request.DisableRollback = new(api.Bool(!*c.Rollback))
+	}
+	if c.Timeout > 0 {
+		request.TimeoutMins = new(api.Int(c.Timeout / time.Minute))
+	}
+	if c.Tags != nil {
+		request.Tags = &api.Tags{*c.Tags}
+	}
+	return request
+}
+
+func (c *planCommand) plan(ctx context.Context, s *session, request api.StackRequest) (*api.Plan, error) {
+	stack, err := s.Find(ctx, c.Name)
+	if client.IsStatus(err, http.StatusNotFound) && !c.Existing {
+		request.StackName = &c.Name
+		return s.PlanCreate(ctx, request)
+	} else if err != nil {
+		return nil, err
+	}
+	if request.Tags == nil { // an update without tags would clear them
+		request.Tags = new(api.Tags(stack.Tags))
+	}
+	request.Converge = new(api.Bool(c.Converge))
+	return s.PlanUpdate(ctx, client.RefOf(stack), request, c.Existing)
+}
+
+var positioned = regexp.MustCompile(`^(.+?):(\d+):(\d+): (.*)$`)
+
+// pointAtSource shows the mistakes in a refusal at the files' own paths and
+// lines, and returns their sum. An error without positions comes back as it is.
+func pointAtSource(out *console.Printer, bundle *gather.Bundle, err error) error {
+	lines := strings.Split(err.Error(), "\n")
+	if !client.IsStatus(err, http.StatusBadRequest) || !slices.ContainsFunc(lines, positioned.MatchString) {
+		return err
+	}
+	for _, text := range lines {
+		match := positioned.FindStringSubmatch(text)
+		if match == nil {
+			out.Line("%s", text)
+			continue
+		}
+		location := bundle.Location(match[1])
+		if match[1] == "template" && bundle.Name != "" { // the service's name for the request's own
+			location = bundle.Name
+		}
+		line, _ := strconv.Atoi(match[2])
+		column, _ := strconv.Atoi(match[3])
+		out.Problem(fmt.Sprintf("%s:%d:%d: %s", location, line, column, match[4]), bundle.Line(location, line), line, column)
+	}
+	return errors.New("the stack's definition is not valid; nothing was changed")
+}

@@ -1,0 +1,110 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/kiln-project/kiln/api"
+)
+
+// Find returns the stack with a name or an id, without its outputs.
+func (c *Client) Find(ctx context.Context, nameOrID string) (*api.Stack, error) {
+	reply, err := decode[api.StackReply](c.api.FindStack(ctx, c.project, nameOrID, func(_ context.Context, r *http.Request) error {
+		r.URL.RawQuery = "resolve_outputs=false"
+		return nil
+	}))
+	return &reply.Stack, err
+}
+
+// Stack returns a stack with its outputs.
+func (c *Client) Stack(ctx context.Context, stack Ref) (*api.Stack, error) {
+	reply, err := decode[api.StackReply](c.api.GetStack(ctx, c.project, stack.Name, stack.ID, nil))
+	return &reply.Stack, err
+}
+
+// Stacks returns the project's stacks, newest first.
+func (c *Client) Stacks(ctx context.Context) ([]api.StackSummary, error) {
+	stacks := []api.StackSummary{}
+	for query := (api.ListStacksParams{Limit: new(1000)}); ; query.Marker = stacks[len(stacks)-1].ID {
+		page, err := decode[api.ListStacks200JSONResponse](c.api.ListStacks(ctx, c.project, &query))
+		if stacks = append(stacks, page.Stacks...); err != nil || len(page.Stacks) == 0 || len(page.Links) == 0 {
+			return stacks, err
+		}
+	}
+}
+
+// Resources returns a stack's own resources.
+func (c *Client) Resources(ctx context.Context, stack Ref) ([]api.Resource, error) {
+	reply, err := decode[api.ListResources200JSONResponse](c.api.ListResources(ctx, c.project, stack.Name, stack.ID, nil))
+	return reply.Resources, err
+}
+
+// Create begins to create or adopt a stack.
+func (c *Client) Create(ctx context.Context, request api.StackRequest) (Ref, error) {
+	reply, err := decode[api.CreatedStack](c.api.CreateStack(ctx, c.project, request))
+	return Ref{*request.StackName, reply.Stack.ID}, err
+}
+
+// Preview checks a request as Create would, and stores nothing.
+func (c *Client) Preview(ctx context.Context, request api.StackRequest) error {
+	return discard(c.api.PreviewStack(ctx, c.project, request))
+}
+
+// Delete begins to delete a stack.
+func (c *Client) Delete(ctx context.Context, stack Ref) error {
+	return discard(c.api.DeleteStack(ctx, c.project, stack.Name, stack.ID))
+}
+
+// Abandon makes the service forget a stack, and leaves its resources in the cloud.
+func (c *Client) Abandon(ctx context.Context, stack Ref) error {
+	return discard(c.api.AbandonStack(ctx, c.project, stack.Name, stack.ID))
+}
+
+// RollBack begins to undo a stack's last update.
+func (c *Client) RollBack(ctx context.Context, stack Ref) error {
+	return discard(c.api.RollBackStack(ctx, c.project, stack.Name, stack.ID))
+}
+
+// PlanCreate stores the plan of a new stack.
+func (c *Client) PlanCreate(ctx context.Context, request api.StackRequest) (*api.Plan, error) {
+	reply, err := decode[api.PlanReply](c.api.PlanStack(ctx, c.project, request))
+	return &reply.Plan, err
+}
+
+// PlanUpdate stores the plan of an update. A patch keeps what the request does not give.
+func (c *Client) PlanUpdate(ctx context.Context, stack Ref, request api.StackRequest, patch bool) (*api.Plan, error) {
+	reply, err := decode[api.PlanReply](c.api.PlanUpdate(ctx, c.project, stack.Name, stack.ID, &api.PlanUpdateParams{Patch: patch}, request))
+	return &reply.Plan, err
+}
+
+// Apply begins to run a plan.
+func (c *Client) Apply(ctx context.Context, plan *api.Plan, allowDataLoss bool) error {
+	return discard(c.api.ApplyPlan(ctx, c.project, plan.StackName, plan.StackID, plan.ID, api.ApplyPlanJSONRequestBody{AllowDataLoss: allowDataLoss}))
+}
+
+// Discard deletes a plan, also after ctx has ended. A plan that stays does no harm, so failure is not reported.
+func (c *Client) Discard(ctx context.Context, plan *api.Plan) {
+	_ = discard(c.api.DeletePlan(context.WithoutCancel(ctx), c.project, plan.StackName, plan.StackID, plan.ID))
+}
+
+// Drift compares a stack with the cloud.
+func (c *Client) Drift(ctx context.Context, stack Ref) (api.DriftReply, error) {
+	return decode[api.DriftReply](c.api.GetDrift(ctx, c.project, stack.Name, stack.ID))
+}
+
+// LockOf returns the lock that covers a stack, or nil.
+func (c *Client) LockOf(ctx context.Context, stack Ref) (*api.Lock, error) {
+	reply, err := decode[api.LockReply](c.api.GetLock(ctx, c.project, stack.Name, stack.ID))
+	return reply.Lock, err
+}
+
+// Lock sets a stack's lock.
+func (c *Client) Lock(ctx context.Context, stack Ref, level api.LockLevel, reason string) (*api.Lock, error) {
+	reply, err := decode[api.LockReply](c.api.LockStack(ctx, c.project, stack.Name, stack.ID, api.LockStackJSONRequestBody{Level: level, Reason: reason}))
+	return reply.Lock, err
+}
+
+// Unlock removes a stack's lock.
+func (c *Client) Unlock(ctx context.Context, stack Ref) error {
+	return discard(c.api.UnlockStack(ctx, c.project, stack.Name, stack.ID))
+}
