@@ -1,8 +1,10 @@
 # The entry of clouds.yaml that test-cloud uses.
 CLOUD ?= demo
 PACKAGES ?= ./...
+KILLS ?= 1000
+SEED ?= 1
 
-.PHONY: build run test test-cloud generate lint bench clean
+.PHONY: build run test test-cloud crash generate lint bench clean
 
 build: ## Write bin/kiln
 	go build -trimpath -o bin/kiln ./cmd/kiln
@@ -15,6 +17,9 @@ test: ## Run every test, under the race detector
 
 test-cloud: ## Run the same tests against a real cloud: make test-cloud CLOUD=name
 	KILN_TEST_CLOUD=$(CLOUD) go test -count=1 -p=1 -parallel=4 -timeout=2h $(PACKAGES)
+
+crash: ## Kill the binary at random moments of its work: make crash KILLS=n SEED=n
+	KILN_CRASH_KILLS=$(KILLS) KILN_CRASH_SEED=$(SEED) go test -count=1 -v -timeout=2h -run=TestKills ./test/crash
 
 generate: ## Rewrite generated code and docs
 	go generate ./...

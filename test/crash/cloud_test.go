@@ -1,0 +1,178 @@
+package crash_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"math/rand/v2"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/identity"
+	"github.com/kiln-project/kiln/internal/sandbox"
+)
+
+// A testCloud is where the stacks are built.
+type testCloud interface {
+	// disturb makes the cloud unreliable, where that can be done, and calm undoes it.
+	disturb(random *rand.Rand)
+	calm()
+	// inventory lists the objects that were not there when the test began.
+	inventory() []sandbox.Object
+	// callTime is about as long as a slow call takes.
+	callTime() time.Duration
+}
+
+// sandboxCloud is `kiln sandbox` in a process of its own.
+type sandboxCloud struct {
+	t    *testing.T
+	url  string
+	slow time.Duration
+}
+
+// startSandbox also has the node authenticate callers by it, so that there are trusts and stack users.
+func startSandbox(t *testing.T, n *node) *sandboxCloud {
+	command := exec.Command(n.binary, "sandbox", "--listen", "127.0.0.1:0", "--endpoint", "orchestration="+n.url+"/v1/%(project_id)s")
+	greeting, err := command.StdoutPipe()
+	must(t, err)
+	must(t, command.Start())
+	t.Cleanup(func() {
+		must(t, command.Process.Kill())
+		_ = command.Wait() // which reports the signal
+	})
+	for lines := bufio.NewScanner(greeting); lines.Scan(); {
+		if _, authURL, ok := strings.Cut(lines.Text(), "auth_url: "); ok {
+			n.args = append(n.args, "--auth", "keystone",
+				"--stack-domain", "heat", "--stack-domain-admin", "heat_domain_admin", "--stack-domain-password", sandbox.Password)
+			n.env = []string{
+				"OS_AUTH_URL=" + authURL, "OS_USERNAME=kiln", "OS_PASSWORD=" + sandbox.Password, "OS_PROJECT_NAME=service",
+				"OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_DOMAIN_NAME=Default",
+			}
+			return &sandboxCloud{t: t, url: strings.TrimSuffix(authURL, "/identity/v3")}
+		}
+	}
+	t.Fatal("kiln sandbox did not start")
+	return nil
+}
+
+func (c *sandboxCloud) logIn(user string) string {
+	token, err := cloud.NewConnector(cloud.Options{}).Authenticate(c.t.Context(), sandbox.AuthOptions(c.url, user))
+	must(c.t, err)
+	return token.ID
+}
+
+func (c *sandboxCloud) control(method, path string, body any) []byte {
+	status, reply := call(c.t.Context(), method, c.url+"/sandbox/"+path, "", body)
+	if status != http.StatusOK {
+		c.t.Fatalf("%s /sandbox/%s: %d %s", method, path, status, reply)
+	}
+	return reply
+}
+
+// disturb makes all writes equally slow and reads quick. So a write that a kill has cut off can
+// take effect after the search for its result, but not after the call that repeats it.
+func (c *sandboxCloud) disturb(random *rand.Rand) {
+	c.slow = []time.Duration{time.Millisecond, 10 * time.Millisecond, 60 * time.Millisecond}[random.IntN(3)]
+	inject := func(f sandbox.Fault, delay time.Duration) {
+		f.Seed = random.Uint64()
+		c.control(http.MethodPost, "faults", struct {
+			sandbox.Fault
+			Delay string `json:"delay"`
+		}{f, delay.String()})
+	}
+	inject(sandbox.Fault{Body: guestMark}, time.Nanosecond)
+	inject(sandbox.Fault{Method: http.MethodGet, Probability: 0.01, Status: http.StatusInternalServerError}, 0)
+	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		for _, f := range []sandbox.Fault{
+			{Probability: 0.05, LoseReply: true},
+			{Probability: 0.02, LoseReply: true, Status: http.StatusGatewayTimeout},
+			{Probability: 0.03, Late: true},
+			{Probability: 0.02, Status: http.StatusInternalServerError},
+			{Probability: 0.01, Status: http.StatusServiceUnavailable},
+			{},
+		} {
+			f.Method = method
+			inject(f, c.slow)
+		}
+	}
+}
+
+func (c *sandboxCloud) calm() {
+	c.control(http.MethodDelete, "faults", nil)
+	c.control(http.MethodPost, "land", nil)
+}
+
+func (c *sandboxCloud) inventory() (objects []sandbox.Object) {
+	must(c.t, json.Unmarshal(c.control(http.MethodGet, "inventory", nil), &objects))
+	return objects
+}
+
+func (c *sandboxCloud) callTime() time.Duration { return c.slow + 2*time.Millisecond }
+
+// openStack is a real cloud, in a project that nothing else uses during the test.
+type openStack struct {
+	t       *testing.T
+	session *cloud.Session
+	before  []sandbox.Object
+}
+
+func useOpenStack(t *testing.T, n *node) *openStack {
+	account, err := identity.LoadCloud(realCloud)
+	must(t, err)
+	n.args = append(n.args, "--cloud", realCloud)
+	c := &openStack{t: t, session: identity.NewFixed(account).Session(identity.Caller{})}
+	c.before = c.inventory()
+	return c
+}
+
+func (c *openStack) disturb(*rand.Rand)      {}
+func (c *openStack) calm()                   {}
+func (c *openStack) callTime() time.Duration { return time.Second }
+
+var collections = []struct {
+	service   cloud.Service
+	path, key string
+}{
+	{cloud.Compute, "servers", "servers"},
+	{cloud.Compute, "os-server-groups", "server_groups"},
+	{cloud.Compute, "os-keypairs", "keypairs"},
+	{cloud.Network, "networks", "networks"},
+	{cloud.Network, "subnets", "subnets"},
+	{cloud.Network, "subnetpools", "subnetpools"},
+	{cloud.Network, "ports", "ports"},
+	{cloud.Network, "routers", "routers"},
+	{cloud.Network, "floatingips", "floatingips"},
+	{cloud.Network, "security-groups", "security_groups"},
+	{cloud.Network, "security-group-rules", "security_group_rules"},
+	{cloud.Volume, "volumes", "volumes"},
+	{cloud.Volume, "snapshots", "snapshots"},
+	{cloud.Volume, "backups", "backups"},
+	{cloud.ObjectStore, "?format=json", ""},
+}
+
+func (c *openStack) inventory() (objects []sandbox.Object) {
+	type entry struct {
+		ID, Name    string
+		DeviceOwner string `json:"device_owner"`
+		Keypair     struct{ Name string }
+	}
+	for _, kind := range collections {
+		entries, err := cloud.List[entry](c.t.Context(), c.session, kind.service, kind.path, kind.key)
+		must(c.t, err)
+		for _, e := range entries {
+			object := sandbox.Object{Kind: kind.path, ID: e.ID, Name: e.Name + e.Keypair.Name}
+			if object.ID == "" {
+				object.ID = object.Name
+			}
+			// Neutron's agents make and remove their own ports in their own time.
+			if !slices.Contains(c.before, object) && e.DeviceOwner != "network:dhcp" {
+				objects = append(objects, object)
+			}
+		}
+	}
+	return objects
+}

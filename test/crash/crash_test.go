@@ -1,0 +1,124 @@
+// Package crash_test kills the real binary at random moments of its work, while
+// the cloud loses replies, fails and dawdles. docs/reliability.md says how to run it.
+package crash_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+)
+
+// A scenario is a file of testdata. It holds the resources of two definitions
+// of a stack, which differ by the condition "second".
+type scenario struct {
+	name string
+	// admin says that its types need an admin, and sandboxOnly that a plain cloud lacks their service.
+	admin, sandboxOnly bool
+	// guests says that its resources wait for signals.
+	guests bool
+	// policies are signalled in turn, and leave the stack as it was.
+	policies []string
+}
+
+var scenarios = []scenario{
+	{name: "network"},
+	{name: "servers"},
+	{name: "groups", policies: []string{"grow", "shrink"}},
+	{name: "software", guests: true},
+	{name: "admin", admin: true},
+	{name: "balancing", sandboxOnly: true},
+	{name: "remote", sandboxOnly: true},
+}
+
+// realCloud is the entry of clouds.yaml that takes the sandbox's place, if one does.
+var realCloud = os.Getenv("KILN_TEST_CLOUD")
+
+func setting(t *testing.T, name, fallback string) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), fallback))
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return n
+}
+
+func TestKills(t *testing.T) {
+	if realCloud != "" && os.Getenv("KILN_CRASH_KILLS") == "" {
+		t.Skip("on a real cloud this needs a project to itself: set KILN_CRASH_KILLS to run it")
+	}
+	kills, seed := setting(t, "KILN_CRASH_KILLS", "30"), setting(t, "KILN_CRASH_SEED", "1")
+	binary := build(t)
+	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool {
+		return realCloud != "" && (s.admin || s.sandboxOnly)
+	})
+	var total tally
+	var running sync.WaitGroup
+	for i, s := range chosen {
+		running.Go(func() {
+			t.Run(s.name, func(t *testing.T) {
+				story := newStory(t, s, binary, rand.New(rand.NewPCG(uint64(seed), uint64(i))))
+				defer total.add(&story.tally)
+				story.rehearse()
+				for story.play(false); story.kills*len(chosen) < kills; {
+					story.play(true)
+				}
+			})
+		})
+		if realCloud != "" {
+			running.Wait() // they share a project
+		}
+	}
+	running.Wait()
+	t.Logf("seed %d: %s", seed, &total)
+}
+
+// build leaves out the race detector, which would make each restart many times dearer.
+func build(t *testing.T) string {
+	binary := filepath.Join(t.TempDir(), "kiln")
+	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/kiln").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return binary
+}
+
+// A tally counts what a run has put Kiln through.
+type tally struct {
+	mu sync.Mutex
+	// kills counts those after which the next process found a step unfinished, and during sorts them by operation.
+	kills  int
+	during map[string]int
+	// signals counts every kill -9, wherever it landed.
+	signals, operations int
+}
+
+func (c *tally) add(other *tally) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.signals, c.operations = c.signals+other.signals, c.operations+other.operations
+	for operation, n := range other.during {
+		c.countKills(operation, n)
+	}
+}
+
+func (c *tally) countKills(operation string, n int) {
+	if c.during == nil {
+		c.during = map[string]int{}
+	}
+	c.kills += n
+	c.during[operation] += n
+}
+
+func (c *tally) String() string {
+	text := fmt.Sprintf("%d kills with work in progress, of %d sent, in %d operations;", c.kills, c.signals, c.operations)
+	for _, operation := range slices.Sorted(maps.Keys(c.during)) {
+		text += fmt.Sprintf(" %s %d", operation, c.during[operation])
+	}
+	return text
+}
