@@ -157,7 +157,9 @@ func declarations() resource.Schema {
 
 // Declare returns a config with the inputs, outputs and options that a request gives, checked as a template's are.
 func Declare(inputs, outputs, options any) (Config, error) {
-	coerced := declarations().Coerce(value.MapOf("inputs", inputs, "outputs", outputs, "options", options), false)
+	schema := declarations()
+	schema["inputs"].Items.Fields["value"] = resource.Property{Kind: resource.Any} // clients derive configs of their own
+	coerced := schema.Coerce(value.MapOf("inputs", inputs, "outputs", outputs, "options", options), false)
 	if len(coerced.Problems) > 0 {
 		return Config{}, coerced.Problems[0]
 	}

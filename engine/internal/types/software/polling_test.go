@@ -1,0 +1,138 @@
+package software_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/kilntest"
+)
+
+// onNova is rollout with a server that Kiln boots.
+var onNova = strings.Replace(rollout, "OS::Heat::DeployedServer, properties: {",
+	"OS::Nova::Server, metadata: {role: web}, properties: {image: fedora, flavor: m1.small, "+
+		"user_data_format: SOFTWARE_CONFIG, user_data: {get_resource: script}, ", 1)
+
+func agentSettings(s *kilntest.Stack, collector string) object {
+	return s.Output("agent").(object)[collector].(object)
+}
+
+func TestAServerBootsWithItsAgentsSettings(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t, kilntest.WithCloudUser("admin")) // only an administrator sees user data
+	k.Sandbox()
+	s := k.Create(onNova, params{"transport": "NO_SIGNAL"})
+	var shown struct {
+		Server struct {
+			UserData string `json:"OS-EXT-SRV-ATTR:user_data"`
+		}
+	}
+	if err := k.Session().Do(t.Context(), cloud.Compute, http.MethodGet, "servers/"+s.PhysicalID("server"), nil, &shown); err != nil {
+		t.Fatal(err)
+	}
+	message, _ := base64.StdEncoding.DecodeString(shown.Server.UserData)
+	parts := partsOf(t, string(message))
+	if !slices.Contains(parts, "text/plain  greet") {
+		t.Errorf("the config is not among %q", parts)
+	}
+	var seeded object
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(parts[len(parts)-1], "text/x-cfninitdata cfn-init-data ")), &seeded); err != nil {
+		t.Fatal(err)
+	}
+	kilntest.Equal(t, seeded, object{"role": "web", "deployments": []any{}, "os-collect-config": s.Output("agent")})
+	kilntest.Equal(t, s.Output("agent").(object)["collectors"], []string{"ec2", "cfn", "local"})
+	kilntest.Equal(t, agentSettings(s, "cfn")["path"], "server.Metadata")
+}
+
+func TestAStackUserReadsItsMetadataAndNothingElse(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t, kilntest.WithKeystone())
+	fields := params{"transport": "NO_SIGNAL", "polling": "POLL_SERVER_HEAT"}
+	s, other := k.Create(onNova, fields), k.Create(rollout, fields)
+	heat := agentSettings(s, "heat")
+	user := k.StackUser(heat["auth_url"], heat["user_id"], heat["password"], heat["project_id"])
+
+	// python-heatclient looks the stack up first.
+	found := user.Get("/stacks/" + s.Name).Want(http.StatusFound).Header.Get("Location")
+	kilntest.Equal(t, user.Get(found+"/resources/server/metadata").Pick("metadata", "deployments", "config"), []string{"greet"})
+	kilntest.Equal(t, user.Get("/software_deployments/metadata/"+s.PhysicalID("server")).Pick("metadata", "config"), []string{"greet"})
+
+	for _, path := range []string{
+		found, "/stacks", s.Path + "/resources/server", s.Path + "/resources/rollout/metadata", other.Path + "/resources/server/metadata",
+		"/software_configs/" + s.PhysicalID("script"), "/software_deployments", "/software_deployments/" + s.PhysicalID("rollout"),
+		"/software_deployments/metadata/" + other.PhysicalID("server"), "/software_deployments/metadata/lent",
+	} {
+		user.Get(path).Want(http.StatusForbidden)
+	}
+	user.Do(http.MethodPost, s.Path+"/resources/rollout/signal", nil).Want(http.StatusForbidden)
+
+	k.Do(http.MethodPost, "/software_deployments", object{
+		"server_id": "lent", "config_id": s.PhysicalID("script"), "stack_user_project_id": heat["project_id"],
+	}).Want(http.StatusOK)
+	kilntest.Equal(t, user.Get("/software_deployments/metadata/lent").Pick("metadata", "config"), []string{"greet"})
+}
+
+func TestMetadataInSwiftFollowsDeploymentsFromAnywhere(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t)
+	s := k.Create(onNova, params{"transport": "NO_SIGNAL", "polling": "POLL_TEMP_URL"})
+	url := agentSettings(s, "request")["metadata_url"].(string)
+	inSwift := func(want ...string) {
+		t.Helper()
+		kilntest.Equal(t, k.Guest().Get(url).Pick("deployments", "config"), want)
+	}
+	inSwift("greet")
+
+	other := k.Create("resources: {d: {type: OS::Heat::SoftwareDeployment, properties: {name: zz, signal_transport: NO_SIGNAL, server: " + s.PhysicalID("server") + "}}}")
+	inSwift("greet", "")
+	other.Delete()
+	inSwift("greet")
+
+	made := k.Do(http.MethodPost, "/software_deployments", object{"server_id": s.PhysicalID("server"), "config_id": s.PhysicalID("script")})
+	inSwift("greet", "greet")
+	k.Do(http.MethodDelete, fmt.Sprint("/software_deployments/", made.Pick("software_deployment", "id")), nil).Want(http.StatusNoContent)
+	inSwift("greet")
+
+	// The agent learns of a new transport by the old one.
+	s.Patch(params{"polling": "POLL_SERVER_CFN"})
+	kilntest.Equal(t, k.Guest().Get(url).Pick("os-collect-config", "collectors"), []string{"ec2", "cfn", "local"})
+}
+
+func TestOSCollectConfigPollsEachTransport(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("os-collect-config"); err != nil {
+		t.Skip("os-collect-config is not installed")
+	}
+	k := kilntest.Start(t, kilntest.WithKeystone())
+	k.Sandbox() // a real cloud's catalog leads to another service than this one
+	for collector, polling := range map[string]string{"cfn": "POLL_SERVER_CFN", "heat": "POLL_SERVER_HEAT", "request": "POLL_TEMP_URL"} {
+		s := k.Create(rollout, params{"transport": "NO_SIGNAL", "polling": polling})
+		directory := t.TempDir()
+		settings := fmt.Sprintf("[DEFAULT]\ncachedir = %s\n[%s]\n", directory, collector)
+		for key, v := range agentSettings(s, collector) {
+			settings += fmt.Sprintf("%s = %s\n", key, v)
+		}
+		file := filepath.Join(directory, "agent.conf")
+		if err := os.WriteFile(file, []byte(settings), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var complaints strings.Builder
+		agent := exec.CommandContext(t.Context(), "os-collect-config", "--config-file", file, "--print", collector)
+		agent.Env, agent.Stderr = append(os.Environ(), "no_proxy=*"), &complaints
+		out, err := agent.Output()
+		var collected map[string]struct{ Deployments []object }
+		if err != nil || json.Unmarshal(out, &collected) != nil || len(collected[collector].Deployments) != 1 {
+			t.Errorf("%s: %v: %s%s", collector, err, out, &complaints)
+			continue
+		}
+		kilntest.Equal(t, inputsOf(collected[collector].Deployments[0])["word"], "hello")
+	}
+}
