@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/internal/sandbox"
 )
 
 // A Client calls the REST API as one user. Its methods end the test when a
@@ -44,7 +45,11 @@ func (c *Client) Do(method, path string, body any, header ...string) *Reply {
 	ctx, cancel := context.WithTimeout(context.Background(), c.kiln.patience)
 	defer cancel()
 	request := c.request(ctx, method, path, body, header...)
-	response, err := c.kiln.http.Do(request)
+	client := c.kiln.http
+	if c.kiln.sandbox != nil && strings.HasPrefix(path, sandbox.URL+"/") {
+		client = &http.Client{Transport: c.kiln.sandbox.Transport()}
+	}
+	response, err := client.Do(request)
 	c.must(err)
 	defer response.Body.Close()
 	reply := &Reply{Status: response.StatusCode, Header: response.Header, t: c.t, call: method + " " + path}

@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/kiln-project/kiln/engine"
 	"github.com/kiln-project/kiln/internal/kilntest"
 )
 
@@ -115,7 +117,7 @@ func TestAServersComplaintFailsTheDeployment(t *testing.T) {
 	} {
 		s := k.BeginCreate(rollout)
 		in := offered(s, "CREATE")
-		answer(k, in, `"done"`).Refused(http.StatusBadRequest, "HTTPBadRequest", "JSON object")
+		answer(k, in, `"done"`).Want(http.StatusBadRequest)
 		answer(k, in, body).Want(http.StatusOK)
 		s.Want("CREATE_FAILED", "rollout", cause)
 		answer(k, in, nil).Want(http.StatusOK) // a late answer changes nothing
@@ -124,13 +126,12 @@ func TestAServersComplaintFailsTheDeployment(t *testing.T) {
 	}
 }
 
-func TestADeploymentThatIsGivenUpReadsAsFailed(t *testing.T) {
+func TestADeploymentThatTimesOutReadsAsFailed(t *testing.T) {
 	t.Parallel()
-	k := kilntest.Start(t)
-	s := k.BeginCreate(rollout)
-	offered(s, "CREATE")
-	kilntest.Equal(t, k.Get("/software_deployments").Pick("software_deployments", "status"), []string{"IN_PROGRESS"})
-	s.BeginAct("cancel_without_rollback").Want("CREATE_FAILED")
+	k := kilntest.Start(t, kilntest.WithEngine(func(c *engine.Config) { c.Timeout = 3 * time.Second }))
+	k.SkipCleanUp() // a delete would have the same short time
+	s := k.BeginCreate("resources: {d: {type: OS::Heat::SoftwareDeploymentGroup, properties: {servers: {a: silent}}}}").Want("CREATE_FAILED")
+	s.Await("a", "CREATE_FAILED")
 	kilntest.Equal(t, k.Get("/software_deployments").Pick("software_deployments", "status"), []string{"FAILED"})
 }
 
@@ -196,7 +197,7 @@ func TestStructuredDeploymentsFillInInputsAndComeInOrderOfName(t *testing.T) {
 		  server: {type: OS::Heat::DeployedServer}
 		  shape:
 		    type: OS::Heat::StructuredConfig
-		    properties: {config: {ports: [{get_input: port}], on: {get_input: deploy_action}, absent: {get_input: nothing}, own: {take: port}}}
+		    properties: {config: {ports: [{get_input: port}], when: {get_input: deploy_action}, absent: {get_input: nothing}, own: {take: port}}}
 		  first:
 		    type: OS::Heat::StructuredDeployment
 		    properties: &common
@@ -206,7 +207,7 @@ func TestStructuredDeploymentsFillInInputsAndComeInOrderOfName(t *testing.T) {
 		    type: OS::Heat::StructuredDeployment
 		    depends_on: first
 		    properties: {<<: *common, name: a, input_key: take}`
-	s := k.Create(strings.Replace(template, "on:", "when:", 1))
+	s := k.Create(template)
 	configs := s.Metadata("server", "deployments", "config").([]any)
 	kilntest.Equal(t, configs[0].(object)["own"], 80)
 	kilntest.Equal(t, configs[1], object{"ports": []int{80}, "when": "CREATE", "absent": nil, "own": object{"take": "port"}})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -112,7 +113,8 @@ func TestOSCollectConfigPollsEachTransport(t *testing.T) {
 		t.Skip("os-collect-config is not installed")
 	}
 	k := kilntest.Start(t, kilntest.WithKeystone())
-	k.Sandbox() // a real cloud's catalog leads to another service than this one
+	proxy := httptest.NewServer(k.Sandbox()) // the sandbox's own name resolves nowhere
+	defer proxy.Close()
 	for collector, polling := range map[string]string{"cfn": "POLL_SERVER_CFN", "heat": "POLL_SERVER_HEAT", "request": "POLL_TEMP_URL"} {
 		s := k.Create(rollout, params{"transport": "NO_SIGNAL", "polling": polling})
 		directory := t.TempDir()
@@ -126,7 +128,7 @@ func TestOSCollectConfigPollsEachTransport(t *testing.T) {
 		}
 		var complaints strings.Builder
 		agent := exec.CommandContext(t.Context(), "os-collect-config", "--config-file", file, "--print", collector)
-		agent.Env, agent.Stderr = append(os.Environ(), "no_proxy=*"), &complaints
+		agent.Env, agent.Stderr = append(os.Environ(), "http_proxy="+proxy.URL, "no_proxy=127.0.0.1"), &complaints
 		out, err := agent.Output()
 		var collected map[string]struct{ Deployments []object }
 		if err != nil || json.Unmarshal(out, &collected) != nil || len(collected[collector].Deployments) != 1 {

@@ -168,7 +168,7 @@ func TestSignedURLsRefuseBadInput(t *testing.T) {
 				strings.Replace(url, "KeyId=KILN", "KeyId=", 1),
 				strings.Replace(url, "/handle?", "/booted?", 1),
 			} {
-				guest.Do(http.MethodPut, wrong, good).Refused(http.StatusForbidden, "HTTPForbidden", "signature")
+				kilntest.Mentions(t, guest.Do(http.MethodPut, wrong, good).Want(http.StatusForbidden).String(), "signature")
 			}
 			guest.Do(http.MethodPost, strings.Replace(url, "/waitcondition/", "/signal/", 1), good).Want(http.StatusForbidden)
 
@@ -181,7 +181,7 @@ func TestSignedURLsRefuseBadInput(t *testing.T) {
 				`{"status": "SUCCESS"}`:              "status",
 				cfnSignal("OK", "a", "wrong status"): "SUCCESS or FAILURE",
 			} {
-				guest.Do(http.MethodPut, url, body).Refused(http.StatusBadRequest, "HTTPBadRequest", cause)
+				kilntest.Mentions(t, guest.Do(http.MethodPut, url, body).Want(http.StatusBadRequest).String(), cause)
 			}
 			guest.Do(http.MethodPut, url, cfnSignal("SUCCESS", "a", strings.Repeat("x", engine.MaxSignal))).Want(http.StatusRequestEntityTooLarge)
 			kilntest.Equal(t, s.Metadata("handle"), map[string]any{})
@@ -276,7 +276,7 @@ func crowd(n int) string {
 // startCrowd returns once n conditions wait on an engine with one worker.
 func startCrowd(tb testing.TB, n int) (*kilntest.Kiln, *kilntest.Stack) {
 	tb.Helper()
-	k := kilntest.Start(tb, kilntest.WithEngine(func(c *engine.Config) { c.Workers, c.MaxTemplateSize = 1, 16<<20 }))
+	k := kilntest.Start(tb, kilntest.WithEngine(func(c *engine.Config) { c.Workers = 1 }))
 	s := k.BeginCreate(crowd(n))
 	for event := range s.Follow(0) {
 		if event.ResourceType == "OS::Heat::WaitCondition" {
