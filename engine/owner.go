@@ -182,7 +182,7 @@ func (o *owner) try(f func() error) error {
 
 var (
 	errDropped = fmt.Errorf("%w: the stack's last changes could not be saved", store.ErrUnavailable)
-	errRetired = fmt.Errorf("%w: this one has retired", store.ErrFenced)
+	errRetired = errors.New("the stack's owner has retired")
 )
 
 // submit runs a job on the pool, without the lock. It needs the lock.
@@ -240,16 +240,16 @@ func (o *owner) commit(batch *store.Batch) error {
 	return o.e.store.Commit(context.Background(), batch)
 }
 
-// letGo gives up a retired owner's claim. If the database is in doubt, the node keeps it and looks again later.
+// letGo gives up a retired owner's claim. If what the database holds is in doubt, the node keeps it and looks again later.
 func (o *owner) letGo() {
 	e, err := o.e, o.failure
 	if !o.lease.Held() {
 		return // the root is free already, or soon will be
 	}
-	if !errors.Is(err, store.ErrUnavailable) && o.saved.Version > 0 {
+	if !Unavailable(err) && o.saved.Version > 0 {
 		err = e.node.Release(context.Background(), o.saved)
 	}
-	if errors.Is(err, store.ErrUnavailable) {
+	if Unavailable(err) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.pause(o.rootID, err)

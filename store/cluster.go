@@ -56,6 +56,7 @@ func (n *clusterNode) Start(ctx context.Context) error {
 	}
 	n.goroutines.Go(n.keepLease)
 	n.goroutines.Go(n.watchOthers)
+	n.goroutines.Go(n.reviewClaims)
 	n.goroutines.Go(n.listen)
 	n.goroutines.Go(n.publish)
 	n.inbox.answering.Go(func() { repeat(n.working, n.beat, n.inbox.arrived, n.takeRequests) })

@@ -67,6 +67,17 @@ func (n *clusterNode) watchOthers() {
 	})
 }
 
+// reviewClaims catches the operation whose first commit went through after the node had given it up for lost.
+func (n *clusterNode) reviewClaims() {
+	repeat(n.working, 4*n.term, nil, func() {
+		var open []string
+		_ = n.store.list(n.working, &open, `SELECT id FROM roots WHERE open AND owner = ?`, n.Lease().ID) // there is a next time
+		for _, rootID := range open {
+			n.duties.Resume(rootID)
+		}
+	})
+}
+
 // unoffered selects the open roots that have no owner, and have not been offered within the time $1.
 const unoffered = `open AND owner IS NULL AND coalesce(offered_at < now() - $1::interval, true)`
 

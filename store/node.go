@@ -40,7 +40,7 @@ type Node interface {
 
 // Duties are what a node is called to do.
 type Duties struct {
-	// Resume takes up a root's open operation.
+	// Resume takes up a root's open operation, unless some node has it in hand.
 	Resume func(rootID string)
 	// Purge is called every few minutes, on one of the nodes.
 	Purge func(ctx context.Context)

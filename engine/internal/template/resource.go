@@ -2,6 +2,7 @@ package template
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kiln-project/kiln/engine/internal/diag"
 	"github.com/kiln-project/kiln/engine/internal/template/tree"
@@ -71,8 +72,14 @@ func (p *parser) readResources() {
 	}
 }
 
+// longestResourceName is the width of Heat's column. Names are keys in the database, which bounds them.
+const longestResourceName = 255
+
 // readResource reports whether r has a type, without which nothing more can be checked.
 func (p *parser) readResource(r *Resource) bool {
+	if utf8.RuneCountInString(r.Name) > longestResourceName || !utf8.ValidString(r.Name) || strings.ContainsRune(r.Name, 0) {
+		p.fail("", r.Pos, nil, "the resource name %s must be text of at most %d characters, without NUL", value.Quote(r.Name), longestResourceName)
+	}
 	if r.node.Map() == nil {
 		p.wrongType("", r.node, r.where, "a map with a type")
 		return false

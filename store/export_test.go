@@ -1,0 +1,28 @@
+package store
+
+import "testing"
+
+// Exec runs SQL as the writer.
+func (s *Store) Exec(t testing.TB, query string) {
+	t.Helper()
+	if err := s.exec(t.Context(), query); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Count returns the number that a query selects.
+func (s *Store) Count(t testing.TB, query string, args ...any) (n int) {
+	t.Helper()
+	if err := s.get(t.Context(), &n, query, args...); err != nil {
+		t.Fatal(err)
+	}
+	return n
+}
+
+// SealedTables names the tables that a rotation walks.
+func SealedTables() (names []string) {
+	for _, table := range sealedTables {
+		names = append(names, table.name)
+	}
+	return names
+}
