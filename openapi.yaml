@@ -50,6 +50,45 @@ paths:
                   versions: {type: array, items: {$ref: "#/components/schemas/Version"}}
         default: {$ref: "#/components/responses/Error"}
 
+  /login:
+    get:
+      operationId: getLogin
+      tags: [Service]
+      summary: Ask whether callers must log in
+      security: []
+      responses:
+        "200":
+          description: How this Kiln runs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [required, sandbox]
+                properties:
+                  required: {type: boolean, description: Whether requests need a token.}
+                  sandbox: {type: boolean, description: Whether stacks are built in the embedded sandbox.}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: logIn
+      tags: [Service]
+      summary: Exchange a Keystone password for a token
+      description: |
+        For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+        The body may have 16 KiB. Without authentication the answer is 403.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/LoginRequest"}
+      responses:
+        "200":
+          description: The token.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Login"}
+        default: {$ref: "#/components/responses/Error"}
+
   /healthcheck:
     get:
       operationId: healthcheck
@@ -393,6 +432,24 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Document"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/{project}/stacks/{stack_name}/{stack_id}/template/source:
+    parameters: *stack
+    get:
+      operationId: getTemplateSource
+      tags: [Stacks]
+      summary: Show a stack's template as it was written
+      responses:
+        "200":
+          description: The text that was sent, with its comments. A template that a group generated is JSON.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [source]
+                properties:
+                  source: {type: string}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/{project}/stacks/{stack_name}/{stack_id}/environment:
@@ -1347,6 +1404,24 @@ components:
         id: {type: string}
         status: {type: string}
         links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+    LoginRequest:
+      type: object
+      required: [user, password]
+      properties:
+        user: {type: string, description: The user's name.}
+        password: {type: string, format: password}
+        project: {type: string, description: "The project's name. If absent, the user's default project."}
+        user_domain: {type: string, description: "The name of the user's domain. If absent, the default domain."}
+        project_domain: {type: string, description: "The name of the project's domain. If absent, the default domain."}
+    Login:
+      type: object
+      required: [token, expires_at, user, project, project_id]
+      properties:
+        token: {type: string, description: Send it as `X-Auth-Token`.}
+        expires_at: {type: string, format: date-time}
+        user: {type: string}
+        project: {type: string}
+        project_id: {type: string, description: The project in the URL of every other route.}
     Revision:
       type: object
       required: [revision]

@@ -307,6 +307,36 @@ type LockReply struct {
 	Lock *Lock `json:"lock"`
 }
 
+// Login defines model for Login.
+type Login struct {
+	ExpiresAt time.Time `json:"expires_at"`
+	Project   string    `json:"project"`
+
+	// ProjectID The project in the URL of every other route.
+	ProjectID string `json:"project_id"`
+
+	// Token Send it as `X-Auth-Token`.
+	Token string `json:"token"`
+	User  string `json:"user"`
+}
+
+// LoginRequest defines model for LoginRequest.
+type LoginRequest struct {
+	Password string `json:"password"`
+
+	// Project The project's name. If absent, the user's default project.
+	Project string `json:"project,omitempty,omitzero"`
+
+	// ProjectDomain The name of the project's domain. If absent, the default domain.
+	ProjectDomain string `json:"project_domain,omitempty,omitzero"`
+
+	// User The user's name.
+	User string `json:"user"`
+
+	// UserDomain The name of the user's domain. If absent, the default domain.
+	UserDomain string `json:"user_domain,omitempty,omitzero"`
+}
+
 // MetricSample defines model for MetricSample.
 type MetricSample struct {
 	Dimensions map[string]string `json:"dimensions,omitempty,omitzero"`
@@ -1154,6 +1184,9 @@ type ValidateTemplateParams struct {
 	IgnoreErrors string `form:"ignore_errors,omitempty" json:"ignore_errors,omitempty,omitzero"`
 }
 
+// LogInJSONRequestBody defines body for LogIn for application/json ContentType.
+type LogInJSONRequestBody = LoginRequest
+
 // PutMetricSamplesJSONRequestBody defines body for PutMetricSamples for application/json ContentType.
 type PutMetricSamplesJSONRequestBody PutMetricSamplesJSONBody
 
@@ -1368,6 +1401,31 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET / (the `ListVersions` operationId).
 	ListVersions(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetLogin Ask whether callers must log in
+	//
+	// Corresponds with GET /login (the `GetLogin` operationId).
+	GetLogin(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// LogInWithBody Exchange a Keystone password for a token
+	//
+	// For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+	// The body may have 16 KiB. Without authentication the answer is 403.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /login (the `LogIn` operationId).
+	LogInWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// LogIn Exchange a Keystone password for a token
+	//
+	// For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+	// The body may have 16 KiB. Without authentication the answer is 403.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /login (the `LogIn` operationId).
+	LogIn(ctx context.Context, body LogInJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListAlarms List the built-in alarms, with their states
 	//
@@ -1966,6 +2024,11 @@ type ClientInterface interface {
 	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/template (the `GetTemplate` operationId).
 	GetTemplate(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// GetTemplateSource Show a stack's template as it was written
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/template/source (the `GetTemplateSource` operationId).
+	GetTemplateSource(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListTemplateVersions List template versions
 	//
 	// Corresponds with GET /v1/{project}/template_versions (the `ListTemplateVersions` operationId).
@@ -2000,6 +2063,61 @@ type ClientInterface interface {
 // Corresponds with GET / (the `ListVersions` operationId).
 func (c *Client) ListVersions(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListVersionsRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetLogin Ask whether callers must log in
+//
+// Corresponds with GET /login (the `GetLogin` operationId).
+func (c *Client) GetLogin(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetLoginRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// LogInWithBody Exchange a Keystone password for a token
+//
+// For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+// The body may have 16 KiB. Without authentication the answer is 403.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /login (the `LogIn` operationId).
+func (c *Client) LogInWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewLogInRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// LogIn Exchange a Keystone password for a token
+//
+// For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+// The body may have 16 KiB. Without authentication the answer is 403.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /login (the `LogIn` operationId).
+func (c *Client) LogIn(ctx context.Context, body LogInJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewLogInRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3507,6 +3625,21 @@ func (c *Client) GetTemplate(ctx context.Context, project Project, stackName Sta
 	return c.Client.Do(req)
 }
 
+// GetTemplateSource Show a stack's template as it was written
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/template/source (the `GetTemplateSource` operationId).
+func (c *Client) GetTemplateSource(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetTemplateSourceRequest(c.Server, project, stackName, stackID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListTemplateVersions List template versions
 //
 // Corresponds with GET /v1/{project}/template_versions (the `ListTemplateVersions` operationId).
@@ -3598,6 +3731,73 @@ func NewListVersionsRequest(server string) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewGetLoginRequest constructs an http.Request for the GetLogin method
+func NewGetLoginRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/login"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewLogInRequest calls the generic LogIn builder with application/json body
+func NewLogInRequest(server string, body LogInJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewLogInRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewLogInRequestWithBody constructs an http.Request for the LogIn method, with any body, and a specified content type
+func NewLogInRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/login"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -8055,6 +8255,54 @@ func NewGetTemplateRequest(server string, project Project, stackName StackName, 
 	return req, nil
 }
 
+// NewGetTemplateSourceRequest constructs an http.Request for the GetTemplateSource method
+func NewGetTemplateSourceRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/template/source"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListTemplateVersionsRequest constructs an http.Request for the ListTemplateVersions method
 func NewListTemplateVersionsRequest(server string, project Project) (*http.Request, error) {
 	var err error
@@ -8281,6 +8529,33 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET / (the `ListVersions` operationId).
 	ListVersionsWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListVersionsResponse, error)
+
+	// GetLoginWithResponse Ask whether callers must log in
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /login (the `GetLogin` operationId).
+	GetLoginWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetLoginResponse, error)
+
+	// LogInWithBodyWithResponse Exchange a Keystone password for a token
+	//
+	// For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+	// The body may have 16 KiB. Without authentication the answer is 403.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /login (the `LogIn` operationId).
+	LogInWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*LogInResponse, error)
+
+	// LogInWithResponse Exchange a Keystone password for a token
+	//
+	// For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+	// The body may have 16 KiB. Without authentication the answer is 403.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /login (the `LogIn` operationId).
+	LogInWithResponse(ctx context.Context, body LogInJSONRequestBody, reqEditors ...RequestEditorFn) (*LogInResponse, error)
 
 	// ListAlarmsWithResponse List the built-in alarms, with their states
 	//
@@ -8987,6 +9262,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/template (the `GetTemplate` operationId).
 	GetTemplateWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*GetTemplateResponse, error)
 
+	// GetTemplateSourceWithResponse Show a stack's template as it was written
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/template/source (the `GetTemplateSource` operationId).
+	GetTemplateSourceWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*GetTemplateSourceResponse, error)
+
 	// ListTemplateVersionsWithResponse List template versions
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -9049,6 +9331,78 @@ func (r ListVersionsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListVersionsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetLoginResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		// Required Whether requests need a token.
+		Required bool `json:"required"`
+
+		// Sandbox Whether stacks are built in the embedded sandbox.
+		Sandbox bool `json:"sandbox"`
+	}
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r GetLoginResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetLoginResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetLoginResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type LogInResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Login
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r LogInResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r LogInResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r LogInResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -11557,6 +11911,41 @@ func (r GetTemplateResponse) ContentType() string {
 	return ""
 }
 
+type GetTemplateSourceResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Source string `json:"source"`
+	}
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r GetTemplateSourceResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetTemplateSourceResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetTemplateSourceResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListTemplateVersionsResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -11671,6 +12060,51 @@ func (c *ClientWithResponses) ListVersionsWithResponse(ctx context.Context, reqE
 		return nil, err
 	}
 	return ParseListVersionsResponse(rsp)
+}
+
+// GetLoginWithResponse Ask whether callers must log in
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /login (the `GetLogin` operationId).
+func (c *ClientWithResponses) GetLoginWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetLoginResponse, error) {
+	rsp, err := c.GetLogin(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetLoginResponse(rsp)
+}
+
+// LogInWithBodyWithResponse Exchange a Keystone password for a token
+//
+// For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+// The body may have 16 KiB. Without authentication the answer is 403.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /login (the `LogIn` operationId).
+func (c *ClientWithResponses) LogInWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*LogInResponse, error) {
+	rsp, err := c.LogInWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseLogInResponse(rsp)
+}
+
+// LogInWithResponse Exchange a Keystone password for a token
+//
+// For the dashboard, whose browser then needs no route to Keystone. Kiln keeps nothing of the password.
+// The body may have 16 KiB. Without authentication the answer is 403.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /login (the `LogIn` operationId).
+func (c *ClientWithResponses) LogInWithResponse(ctx context.Context, body LogInJSONRequestBody, reqEditors ...RequestEditorFn) (*LogInResponse, error) {
+	rsp, err := c.LogIn(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseLogInResponse(rsp)
 }
 
 // ListAlarmsWithResponse List the built-in alarms, with their states
@@ -12918,6 +13352,19 @@ func (c *ClientWithResponses) GetTemplateWithResponse(ctx context.Context, proje
 	return ParseGetTemplateResponse(rsp)
 }
 
+// GetTemplateSourceWithResponse Show a stack's template as it was written
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/template/source (the `GetTemplateSource` operationId).
+func (c *ClientWithResponses) GetTemplateSourceWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*GetTemplateSourceResponse, error) {
+	rsp, err := c.GetTemplateSource(ctx, project, stackName, stackID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetTemplateSourceResponse(rsp)
+}
+
 // ListTemplateVersionsWithResponse List template versions
 //
 // Returns a wrapper object for the known response body format(s).
@@ -12996,6 +13443,78 @@ func ParseListVersionsResponse(rsp *http.Response) (*ListVersionsResponse, error
 			return nil, err
 		}
 		response.JSON300 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetLoginResponse parses an HTTP response from a GetLoginWithResponse call
+func ParseGetLoginResponse(rsp *http.Response) (*GetLoginResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetLoginResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			// Required Whether requests need a token.
+			Required bool `json:"required"`
+
+			// Sandbox Whether stacks are built in the embedded sandbox.
+			Sandbox bool `json:"sandbox"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseLogInResponse parses an HTTP response from a LogInWithResponse call
+func ParseLogInResponse(rsp *http.Response) (*LogInResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &LogInResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Login
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Error
@@ -15575,6 +16094,41 @@ func ParseGetTemplateResponse(rsp *http.Response) (*GetTemplateResponse, error) 
 	return response, nil
 }
 
+// ParseGetTemplateSourceResponse parses an HTTP response from a GetTemplateSourceWithResponse call
+func ParseGetTemplateSourceResponse(rsp *http.Response) (*GetTemplateSourceResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetTemplateSourceResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Source string `json:"source"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListTemplateVersionsResponse parses an HTTP response from a ListTemplateVersionsWithResponse call
 func ParseListTemplateVersionsResponse(rsp *http.Response) (*ListTemplateVersionsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -15683,6 +16237,12 @@ type ServerInterface interface {
 	// ListVersions List the versions of the API
 	// (GET /)
 	ListVersions(w http.ResponseWriter, r *http.Request)
+	// GetLogin Ask whether callers must log in
+	// (GET /login)
+	GetLogin(w http.ResponseWriter, r *http.Request)
+	// LogIn Exchange a Keystone password for a token
+	// (POST /login)
+	LogIn(w http.ResponseWriter, r *http.Request)
 	// ListAlarms List the built-in alarms, with their states
 	// (GET /v1/{project}/alarms)
 	ListAlarms(w http.ResponseWriter, r *http.Request, project Project)
@@ -15899,6 +16459,9 @@ type ServerInterface interface {
 	// GetTemplate Show a stack's template
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/template)
 	GetTemplate(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
+	// GetTemplateSource Show a stack's template as it was written
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/template/source)
+	GetTemplateSource(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
 	// ListTemplateVersions List template versions
 	// (GET /v1/{project}/template_versions)
 	ListTemplateVersions(w http.ResponseWriter, r *http.Request, project Project)
@@ -15916,6 +16479,18 @@ type Unimplemented struct{}
 // ListVersions List the versions of the API
 // (GET /)
 func (_ Unimplemented) ListVersions(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetLogin Ask whether callers must log in
+// (GET /login)
+func (_ Unimplemented) GetLogin(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// LogIn Exchange a Keystone password for a token
+// (POST /login)
+func (_ Unimplemented) LogIn(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -16351,6 +16926,12 @@ func (_ Unimplemented) GetTemplate(w http.ResponseWriter, r *http.Request, proje
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// GetTemplateSource Show a stack's template as it was written
+// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/template/source)
+func (_ Unimplemented) GetTemplateSource(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ListTemplateVersions List template versions
 // (GET /v1/{project}/template_versions)
 func (_ Unimplemented) ListTemplateVersions(w http.ResponseWriter, r *http.Request, project Project) {
@@ -16383,6 +16964,34 @@ func (siw *ServerInterfaceWrapper) ListVersions(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListVersions(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetLogin operation middleware
+func (siw *ServerInterfaceWrapper) GetLogin(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetLogin(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// LogIn operation middleware
+func (siw *ServerInterfaceWrapper) LogIn(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.LogIn(w, r)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -20306,6 +20915,50 @@ func (siw *ServerInterfaceWrapper) GetTemplate(w http.ResponseWriter, r *http.Re
 	handler.ServeHTTP(w, r)
 }
 
+// GetTemplateSource operation middleware
+func (siw *ServerInterfaceWrapper) GetTemplateSource(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetTemplateSource(w, r, project, stackName, stackID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListTemplateVersions operation middleware
 func (siw *ServerInterfaceWrapper) ListTemplateVersions(w http.ResponseWriter, r *http.Request) {
 
@@ -20556,6 +21209,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/", wrapper.ListVersions)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/login", wrapper.GetLogin)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/login", wrapper.LogIn)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/{project}/build_info", wrapper.GetBuildInfo)
 	})
 	r.Group(func(r chi.Router) {
@@ -20632,6 +21291,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/template", wrapper.GetTemplate)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/template/source", wrapper.GetTemplateSource)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/environment", wrapper.GetEnvironment)
@@ -20824,6 +21486,89 @@ type ListVersionsdefaultJSONResponse struct {
 }
 
 func (response ListVersionsdefaultJSONResponse) VisitListVersionsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetLoginRequestObject struct {
+}
+
+type GetLoginResponseObject interface {
+	VisitGetLoginResponse(w http.ResponseWriter) error
+}
+
+type GetLogin200JSONResponse struct {
+	// Required Whether requests need a token.
+	Required bool `json:"required"`
+
+	// Sandbox Whether stacks are built in the embedded sandbox.
+	Sandbox bool `json:"sandbox"`
+}
+
+func (response GetLogin200JSONResponse) VisitGetLoginResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetLogindefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response GetLogindefaultJSONResponse) VisitGetLoginResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type LogInRequestObject struct {
+	Body *LogInJSONRequestBody
+}
+
+type LogInResponseObject interface {
+	VisitLogInResponse(w http.ResponseWriter) error
+}
+
+type LogIn200JSONResponse Login
+
+func (response LogIn200JSONResponse) VisitLogInResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type LogIndefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response LogIndefaultJSONResponse) VisitLogInResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -23910,6 +24655,49 @@ func (response GetTemplatedefaultJSONResponse) VisitGetTemplateResponse(w http.R
 	return err
 }
 
+type GetTemplateSourceRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+}
+
+type GetTemplateSourceResponseObject interface {
+	VisitGetTemplateSourceResponse(w http.ResponseWriter) error
+}
+
+type GetTemplateSource200JSONResponse struct {
+	Source string `json:"source"`
+}
+
+func (response GetTemplateSource200JSONResponse) VisitGetTemplateSourceResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetTemplateSourcedefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response GetTemplateSourcedefaultJSONResponse) VisitGetTemplateSourceResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListTemplateVersionsRequestObject struct {
 	Project Project `json:"project"`
 }
@@ -24040,6 +24828,12 @@ type StrictServerInterface interface {
 	// ListVersions List the versions of the API
 	// (GET /)
 	ListVersions(ctx context.Context, request ListVersionsRequestObject) (ListVersionsResponseObject, error)
+	// GetLogin Ask whether callers must log in
+	// (GET /login)
+	GetLogin(ctx context.Context, request GetLoginRequestObject) (GetLoginResponseObject, error)
+	// LogIn Exchange a Keystone password for a token
+	// (POST /login)
+	LogIn(ctx context.Context, request LogInRequestObject) (LogInResponseObject, error)
 	// ListAlarms List the built-in alarms, with their states
 	// (GET /v1/{project}/alarms)
 	ListAlarms(ctx context.Context, request ListAlarmsRequestObject) (ListAlarmsResponseObject, error)
@@ -24256,6 +25050,9 @@ type StrictServerInterface interface {
 	// GetTemplate Show a stack's template
 	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/template)
 	GetTemplate(ctx context.Context, request GetTemplateRequestObject) (GetTemplateResponseObject, error)
+	// GetTemplateSource Show a stack's template as it was written
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/template/source)
+	GetTemplateSource(ctx context.Context, request GetTemplateSourceRequestObject) (GetTemplateSourceResponseObject, error)
 	// ListTemplateVersions List template versions
 	// (GET /v1/{project}/template_versions)
 	ListTemplateVersions(ctx context.Context, request ListTemplateVersionsRequestObject) (ListTemplateVersionsResponseObject, error)
@@ -24326,6 +25123,61 @@ func (sh *strictHandler) ListVersions(w http.ResponseWriter, r *http.Request) {
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListVersionsResponseObject); ok {
 		if err := validResponse.VisitListVersionsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetLogin operation middleware
+func (sh *strictHandler) GetLogin(w http.ResponseWriter, r *http.Request) {
+	var request GetLoginRequestObject
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetLogin(ctx, request.(GetLoginRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetLogin")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetLoginResponseObject); ok {
+		if err := validResponse.VisitGetLoginResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// LogIn operation middleware
+func (sh *strictHandler) LogIn(w http.ResponseWriter, r *http.Request) {
+	var request LogInRequestObject
+
+	var body LogInJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.LogIn(ctx, request.(LogInRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "LogIn")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(LogInResponseObject); ok {
+		if err := validResponse.VisitLogInResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -26464,6 +27316,34 @@ func (sh *strictHandler) GetTemplate(w http.ResponseWriter, r *http.Request, pro
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetTemplateResponseObject); ok {
 		if err := validResponse.VisitGetTemplateResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetTemplateSource operation middleware
+func (sh *strictHandler) GetTemplateSource(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	var request GetTemplateSourceRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetTemplateSource(ctx, request.(GetTemplateSourceRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetTemplateSource")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetTemplateSourceResponseObject); ok {
+		if err := validResponse.VisitGetTemplateSourceResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

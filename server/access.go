@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/go-chi/chi/v5"
 
@@ -49,6 +50,8 @@ var policy = map[string]auth.Action{
 	"GetOutput":        "stacks:show_output",
 	"ExportStack":      "stacks:export",
 	"AbandonStack":     "stacks:abandon",
+
+	"GetTemplateSource": "stacks:template",
 
 	"PlanStack":     "stacks:create",
 	"PlanUpdate":    "stacks:update",
@@ -101,15 +104,17 @@ var policy = map[string]auth.Action{
 	"GetDeploymentMetadata":    "software_deployments:metadata",
 }
 
-// publicOperation is the one operation that needs no caller.
-const publicOperation = "ListVersions"
+// publicOperations need no caller.
+var publicOperations = []string{"ListVersions", "GetLogin", "LogIn"}
 
 // callerOf returns whoever made the request.
 func callerOf(ctx context.Context) identity.Caller { return exchangeOf(ctx).caller }
 
 func (s *Server) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/" {
+		if r.URL.Path == "/login" {
+			r.Body = http.MaxBytesReader(exchangeOf(r.Context()).ResponseWriter, r.Body, largestLogin)
+		} else if r.URL.Path != "/" {
 			project := chi.URLParam(r, "project")
 			if r.URL.RawPath != "" { // chi then routes by the escaped path
 				project, _ = url.PathUnescape(project)
@@ -141,7 +146,7 @@ func authorize(next api.StrictHandlerFunc, operation string) api.StrictHandlerFu
 	return func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
 		x := exchangeOf(ctx)
 		x.operation = operation
-		if operation != publicOperation {
+		if !slices.Contains(publicOperations, operation) {
 			if err := auth.Authorize(x.caller, policy[operation]); err != nil {
 				return nil, err
 			}

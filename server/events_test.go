@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"slices"
 	"strings"
@@ -98,21 +99,41 @@ func many(n int) string {
 	return text.String()
 }
 
+// A stalledReader takes no byte until it is released. A socket would not do: its buffers hold megabytes.
+type stalledReader struct {
+	*httptest.ResponseRecorder
+	stall   func()
+	release chan struct{}
+}
+
+func (r stalledReader) Write(p []byte) (int, error) {
+	r.stall()
+	<-r.release
+	return r.ResponseRecorder.Write(p)
+}
+
 func TestReaderWhoReadsNothingHoldsUpNoOne(t *testing.T) {
 	k := kilntest.Start(t)
 	s := k.Create(empty)
-	stalled, err := http.Get(k.URL + "/v1/" + k.Project + s.Path + "/events/stream")
-	must(t, err)
-	defer stalled.Body.Close()
-	s.Update(many(300)).Delete()
+	stalled, ended := make(chan struct{}), make(chan struct{})
+	reader := stalledReader{httptest.NewRecorder(), sync.OnceFunc(func() { close(stalled) }), make(chan struct{})}
+	go func() {
+		defer close(ended)
+		k.Handler().ServeHTTP(reader, httptest.NewRequestWithContext(t.Context(), http.MethodGet, k.URL+"/v1/"+k.Project+s.Path+"/events/stream", nil))
+	}()
+	<-stalled
+	s.Update(many(300)).Delete() // each waits on a stream of its own
 
-	events := 0
-	for lines := bufio.NewScanner(stalled.Body); lines.Scan(); {
-		if strings.HasPrefix(lines.Text(), "data: ") {
-			events++
+	close(reader.release)
+	<-ended
+	number := 0
+	for line := range strings.Lines(reader.Body.String()) {
+		if strings.HasPrefix(line, "id: ") {
+			number++
+			kilntest.Equal(t, line, fmt.Sprintf("id: %d\n", number))
 		}
 	}
-	kilntest.Equal(t, events, 3*2+300*4)
+	kilntest.Equal(t, number, 3*2+300*4)
 }
 
 // BenchmarkStreams reports how long an event takes to reach the last of 1,000

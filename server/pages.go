@@ -83,11 +83,12 @@ func (s *Server) page(ctx context.Context, key, name, id string, render renderer
 		if p, ok := s.pages.kept.Get(key); ok && p.version >= version {
 			return p, nil
 		}
+		ctx := context.WithoutCancel(ctx) // the first caller may leave while the others wait
 		st, err := s.find(ctx, name, id)
 		if err != nil {
 			return nil, err
 		}
-		p, err := render(context.WithoutCancel(ctx), st)
+		p, err := render(ctx, st)
 		if err == nil && !p.live && len(key)+len(p.body) <= largestPage {
 			p.rootID, p.version = st.RootID, version
 			s.pages.kept.Put(key, p, time.Now().Add(pageLifetime))

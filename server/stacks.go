@@ -154,6 +154,14 @@ func (s *Server) GetTemplate(ctx context.Context, r api.GetTemplateRequestObject
 	return api.GetTemplate200JSONResponse{RawMessage: sources.Template()}, nil
 }
 
+func (s *Server) GetTemplateSource(ctx context.Context, r api.GetTemplateSourceRequestObject) (api.GetTemplateSourceResponseObject, error) {
+	sources, err := s.sources(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	return api.GetTemplateSource200JSONResponse{Source: sources.TemplateText()}, nil
+}
+
 func (s *Server) GetEnvironment(ctx context.Context, r api.GetEnvironmentRequestObject) (api.GetEnvironmentResponseObject, error) {
 	sources, err := s.sources(ctx, r.StackName, r.StackID)
 	if err != nil {

@@ -287,3 +287,10 @@ func TestTemplateLookUps(t *testing.T) {
 	k.Get("/resource_types/OS::Heat::Value/template?template_type=xml").Refused(400, "HTTPBadRequest", "xml")
 	k.Get("/template_versions/1999/functions").Refused(404, "NotFound", "1999")
 }
+
+func TestTemplateSourceIsAsItWasWritten(t *testing.T) {
+	t.Parallel()
+	const text = "# A comment.\nheat_template_version: wallaby\n\nresources:   {}\n"
+	s := kilntest.Start(t).Create(text, kilntest.Body{"template": text})
+	kilntest.Equal(t, s.Get("/template/source").Pick("source"), text)
+}
