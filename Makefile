@@ -4,7 +4,7 @@ PACKAGES ?= ./...
 KILLS ?= 1000
 SEED ?= 1
 
-.PHONY: build run test test-cloud crash generate lint bench clean
+.PHONY: build run test test-cloud crash generate lint lint-dashboard bench clean
 
 build: ## Write bin/kiln
 	go build -trimpath -o bin/kiln ./cmd/kiln
@@ -24,9 +24,12 @@ crash: ## Kill the binary at random moments of its work: make crash KILLS=n SEED
 generate: ## Rewrite generated code and docs
 	go generate ./...
 
-lint:
+lint: lint-dashboard
 	go vet ./...
 	golangci-lint run
+
+lint-dashboard: ## Check the types of the dashboard's JavaScript. Needs Node.js
+	cd server/internal/dashboard && npm ci --no-audit --no-fund && npm run check
 
 bench:
 	go test -run='^$$' -bench=. -benchmem -p=1 $(PACKAGES)

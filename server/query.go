@@ -53,7 +53,7 @@ func (s *Server) answerQuery(actions *cfn.API, w http.ResponseWriter, r *http.Re
 
 func (s *Server) serveVersions(w http.ResponseWriter, r *http.Request) {
 	x := exchangeOf(r.Context())
-	x.operation = publicOperation
+	x.operation = "ListVersions"
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusMultipleChoices)
 	_ = json.NewEncoder(w).Encode(versionsAt(x.base))

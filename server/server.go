@@ -26,6 +26,7 @@ import (
 	"github.com/kiln-project/kiln/internal/fetch"
 	"github.com/kiln-project/kiln/internal/identity"
 	"github.com/kiln-project/kiln/server/internal/auth"
+	"github.com/kiln-project/kiln/server/internal/dashboard"
 )
 
 // Config holds a server's parts and settings. Only the first three are required.
@@ -115,6 +116,8 @@ func (s *Server) restRoutes() http.Handler {
 	router.Get("/metrics", s.metrics.handler().ServeHTTP)
 	router.Get("/openapi.yaml", serveContract)
 	router.Get("/openapi.html", s.serveContractPage)
+	router.Get(strings.TrimSuffix(dashboard.Path, "/"), dashboard.Serve)
+	router.Get(dashboard.Path+"*", dashboard.Serve)
 
 	handlers := api.NewStrictHandlerWithOptions(s, []api.StrictMiddlewareFunc{authorize}, api.StrictHTTPServerOptions{
 		RequestErrorHandlerFunc:  func(w http.ResponseWriter, r *http.Request, err error) { s.writeError(w, r, decodeError(err)) },

@@ -156,6 +156,7 @@ func (c *serveCommand) greet(w io.Writer, ports *ports, outside *access) {
 		project = "PROJECT_ID"
 	}
 	fmt.Fprintf(w, "Kiln %s is ready.\n", version())
+	fmt.Fprintf(w, "  Dashboard           %s/ui/\n", ports.publicURL)
 	fmt.Fprintf(w, "  Orchestration API   %s/v1/%s\n", ports.publicURL, project)
 	fmt.Fprintf(w, "  CloudFormation API  %s/v1\n", ports.cfnPublicURL)
 	fmt.Fprintf(w, "  API reference       %s/openapi.html\n", ports.publicURL)

@@ -1,0 +1,101 @@
+// The parts of openapi.yaml that the page reads. This file holds only types, and is never loaded.
+
+/** @typedef {{name: string, id: string}} StackRef */
+/** @typedef {{rel: string, href: string}} Link */
+/** @typedef {{token: string, user: string, project: string, project_id: string}} Login */
+/** @typedef {{output_key: string, description: string, output_value: unknown, output_error?: string}} Output */
+/** @typedef {{level: "delete" | "all", reason: string, locked_by: string, creation_time: string}} Lock */
+
+/**
+ * @typedef {object} StackSummary
+ * @property {string} id
+ * @property {string} stack_name
+ * @property {string} description
+ * @property {string} stack_status
+ * @property {string} stack_status_reason
+ * @property {string} creation_time
+ * @property {string | null} updated_time
+ * @property {string | null} deletion_time
+ * @property {string | null} parent
+ * @property {string[] | null} tags
+ * @property {string} [project]
+ */
+
+/** @typedef {StackSummary & {parameters: Record<string, string>, disable_rollback: boolean, outputs?: Output[]}} Stack */
+
+/**
+ * @typedef {object} Resource
+ * @property {string} resource_name
+ * @property {string} resource_type
+ * @property {string} physical_resource_id
+ * @property {string} resource_status
+ * @property {string} resource_status_reason
+ * @property {string[]} required_by
+ * @property {Link[]} links
+ * @property {string} [parent_resource]
+ * @property {Record<string, unknown>} [attributes]
+ */
+
+/**
+ * @typedef {object} StreamedEvent
+ * @property {string} event_time
+ * @property {string} stack_id
+ * @property {string} stack_name
+ * @property {string} resource_name
+ * @property {string} resource_type
+ * @property {string} physical_resource_id
+ * @property {string} resource_status
+ * @property {string} resource_status_reason
+ */
+
+/** @typedef {{id: string, stack_name: string, stack_id: string, loses_data: boolean, changes: Change[]}} Plan */
+
+/**
+ * @typedef {object} Change
+ * @property {string[]} path
+ * @property {string} resource_type
+ * @property {"create" | "update" | "replace" | "delete"} action
+ * @property {boolean} uncertain
+ * @property {string} [reason]
+ * @property {string} [data_loss]
+ * @property {string} [error]
+ * @property {PropertyChange[]} properties
+ */
+
+/**
+ * @typedef {object} PropertyChange
+ * @property {string} name
+ * @property {unknown} old
+ * @property {unknown} new
+ * @property {boolean} unknown
+ * @property {boolean} forces_replacement
+ * @property {{resource?: string, parameter?: string}[]} caused_by
+ */
+
+/**
+ * @typedef {object} Drift
+ * @property {string[]} path
+ * @property {string} resource_type
+ * @property {"in_step" | "changed" | "gone" | "not_checked" | "unreadable"} status
+ * @property {string} [reason]
+ * @property {{property: string, expected: unknown, actual: unknown}[]} differences
+ */
+
+/**
+ * @typedef {object} Parameter
+ * @property {string} Type
+ * @property {string} Label
+ * @property {string} Description
+ * @property {string} NoEcho
+ * @property {unknown} [Default]
+ * @property {unknown} [Value]
+ * @property {unknown[]} [AllowedValues]
+ * @property {unknown} [MinValue]
+ * @property {unknown} [MaxValue]
+ * @property {string} [ConstraintDescription]
+ */
+
+/** @typedef {{Parameters: Record<string, Parameter>, ParameterGroups?: {label?: string, description?: string, parameters?: string[]}[]}} Validation */
+/** @typedef {{parameters?: Record<string, unknown>, parameter_defaults?: Record<string, unknown>}} Environment */
+
+export {};

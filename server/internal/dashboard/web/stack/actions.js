@@ -1,0 +1,66 @@
+// What can be done to a stack. Each action asks first, and shows the server's refusal in its dialog.
+/** @import { LiveStack } from "./live.js" */
+import { call, inStack } from "../api/client.js";
+import { ask } from "../kit/dialog.js";
+import { button, field, h, region } from "../kit/dom.js";
+import { actionOf, isBusy } from "../kit/status.js";
+import { stackHref } from "../shell/routes.js";
+
+/** @typedef {{label: string, effect: string, method?: string, path?: string, body?: object, danger?: boolean}} Action */
+
+/** @param {string} name @param {string} label @param {string} effect @returns {Action} */
+const heatAction = (name, label, effect) => ({ label, effect, path: "/actions", body: { [name]: null } });
+
+/** The actions that make sense in a status. @param {string} status @returns {Action[]} */
+function actionsIn(status) {
+  const action = actionOf(status);
+  const remove = { label: "Delete", effect: "Its resources are deleted from the cloud, with their data. This cannot be undone.", method: "DELETE", path: "", danger: true };
+  const stop = heatAction("cancel_without_rollback", "Stop", "Nothing new is started, and what has been built stays.");
+  if (isBusy(status)) {
+    const undo = heatAction("cancel_update", "Stop and roll back", "The update ends, and the stack returns to its last good definition.");
+    return [...({ CREATE: [stop], UPDATE: [stop, undo] }[action] ?? []), remove];
+  }
+  if (action === "SUSPEND") return [heatAction("resume", "Resume", "Its suspended resources run again."), remove];
+  return [
+    heatAction("check", "Check", "Each resource's health is read from the cloud. The next update replaces those that fail."),
+    heatAction("suspend", "Suspend", "Its servers are suspended until you resume the stack."),
+    ...(action === "UPDATE" ? [{ label: "Roll back", effect: "It returns to the template and parameters that it had before the last update.", path: "/rollback" }] : []),
+    remove,
+  ];
+}
+
+/** @param {LiveStack} live @param {Action} action */
+async function perform(live, { label, effect, method = "POST", path, body, danger }) {
+  const act = () => call(method, inStack(live.ref, path), { body });
+  if (await ask({ title: `${label} ${live.ref.name}?`, content: [h("p", "", effect)], confirm: label, danger, act })) live.refresh();
+}
+
+/** @param {LiveStack} live */
+async function lock(live) {
+  const level = h("select", { name: "level" }, h("option", { value: "delete" }, "Deletion"), h("option", { value: "all" }, "All changes, with scaling and healing"));
+  const reason = h("input", { name: "reason", placeholder: "Shown to whoever the lock stops" });
+  const act = () => call("PUT", inStack(live.ref, "/lock"), { body: { level: level.value, reason: reason.value } });
+  if (await ask({ title: `Lock ${live.ref.name}`, content: [field("Protect against", level), field("Reason", reason)], confirm: "Lock", act })) live.refresh();
+}
+
+/** @param {LiveStack} live @param {AbortSignal} signal */
+export function actions(live, signal) {
+  if (live.now.stack.parent) return h("span", "muted", "Nested stack: change it through its parent");
+  const menu = h("div", { class: "menu", popover: true, id: "stack-menu" });
+  menu.addEventListener("click", () => menu.hidePopover(), { capture: true }); // first, so that a dialog returns the focus to the button
+  const more = h("button", { class: "button", popovertarget: menu.id }, "More");
+  menu.addEventListener("beforetoggle", () => {
+    const { bottom, right } = more.getBoundingClientRect();
+    menu.style.inset = `${bottom + 4}px ${document.documentElement.clientWidth - right}px auto auto`;
+  });
+  const toggleLock = button("", () => (live.now.lock ? perform(live, { label: "Unlock", effect: "It can then be changed and deleted again.", method: "DELETE", path: "/lock" }) : lock(live)));
+  const element = h("div", "actions", toggleLock, more, menu, h("a", { class: "button primary", href: stackHref(live.ref, "update"), "data-key": "u" }, "Update"));
+  const showMenu = region(menu);
+  live.watch(signal, () => {
+    const { stack } = live.now;
+    element.hidden = Boolean(stack.deletion_time);
+    toggleLock.textContent = live.now.lock ? "Unlock" : "Lock";
+    showMenu(stack.stack_status, () => actionsIn(stack.stack_status).map((action) => button(action.label, () => perform(live, action), action.danger ? "quiet failed" : "quiet")));
+  });
+  return element;
+}
