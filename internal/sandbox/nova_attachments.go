@@ -163,8 +163,12 @@ func (c *call) plug(server, request doc) doc {
 	} else {
 		port = c.serverPort(server, request)
 	}
+	place := 0
+	for _, earlier := range c.where("ports", "device_id", server.id()) {
+		place = max(place, earlier.num("_place")+1)
+	}
 	return c.patch("ports", port.id(), doc{
-		"device_id": server.id(), "device_owner": "compute:" + server.str(serverZone), "binding:host_id": computeHost,
+		"_place": place, "device_id": server.id(), "device_owner": "compute:" + server.str(serverZone), "binding:host_id": computeHost,
 		"status": "ACTIVE", "_tag": request["tag"], "_made_by_nova": request["port"] == nil,
 	})
 }

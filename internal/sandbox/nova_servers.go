@@ -278,7 +278,7 @@ func viewServer(c *call, row, out doc) {
 
 func (c *call) addresses(ports []doc) doc {
 	byNetwork := doc{}
-	for _, port := range ports {
+	for _, port := range slices.SortedStableFunc(slices.Values(ports), func(a, b doc) int { return a.num("_place") - b.num("_place") }) {
 		name := c.get("networks", port.str("network_id")).str("name")
 		add := func(ip, kind string) {
 			byNetwork[name] = append(byNetwork.docs(name), doc{

@@ -11,7 +11,10 @@ import (
 	"github.com/kiln-project/kiln/internal/cloud"
 )
 
-const publicField = "os-flavor-access:is_public"
+const (
+	publicField    = "os-flavor-access:is_public"
+	ephemeralField = "OS-FLV-EXT-DATA:ephemeral"
+)
 
 func flavorType() *resource.Type {
 	flavors := &rest.Object{
@@ -19,7 +22,7 @@ func flavorType() *resource.Type {
 		Named: true, Marker: "description",
 		Fields: rest.Fields{
 			"flavorid":    {Name: "id", Encode: rest.OmitEmpty},
-			"ephemeral":   {Name: "OS-FLV-EXT-DATA:ephemeral"},
+			"ephemeral":   {Name: ephemeralField},
 			"is_public":   {Name: publicField},
 			"extra_specs": {Local: true, Apply: setExtraSpecs, Observe: observeExtraSpecs},
 			"tenants":     {Local: true, Apply: setAccess, Observe: observeAccess},

@@ -194,18 +194,23 @@ func (m machine) portRequest(ctx context.Context, n nic) (*value.Map, error) {
 	} else if ip := setFilled(value.NewMap(2), "subnet_id", n.subnet, "ip_address", n.address); ip.Len() > 0 {
 		port.Set("fixed_ips", []any{ip})
 	}
-	var groups []any
-	for _, name := range groupNames(m.want) {
+	groups, err := m.groupIDs(ctx, groupNames(m.want))
+	// Neutron refuses groups on a port without security, which the server's other ports may well have.
+	if groups != nil && !port.Has("security_groups") && port.Get("port_security_enabled") != false && !n.bare {
+		port.Set("security_groups", groups)
+	}
+	return port, err
+}
+
+func (m machine) groupIDs(ctx context.Context, names []string) (ids []any, err error) {
+	for _, name := range names {
 		id, err := rest.ID(ctx, m.Instance, cloud.KindSecurityGroup, name)
 		if err != nil {
 			return nil, err
 		}
-		groups = append(groups, id)
+		ids = append(ids, id)
 	}
-	if groups != nil && !port.Has("security_groups") {
-		port.Set("security_groups", groups)
-	}
-	return port, nil
+	return ids, nil
 }
 
 // portSettings returns the fields for those extra properties that a port can change.

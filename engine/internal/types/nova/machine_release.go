@@ -39,6 +39,10 @@ func (m machine) release(ctx context.Context) (resource.Wait, error) {
 	wait, err := m.advance(ctx,
 		stage{"state", func(_ context.Context, server *cloud.Server) (bool, error) {
 			broken = server.Status == statusError && m.Failed() && !m.Progress.Bool("doomed")
+			if server.Status == statusError && !m.Failed() {
+				return false, fmt.Errorf("the replacement needs ports or volumes of the server %s, which Nova cannot detach in status ERROR; "+
+					"mark the resource unhealthy to have it deleted first", m.ID)
+			}
 			return !broken, nil
 		}},
 		stage{"volumes", func(ctx context.Context, _ *cloud.Server) (bool, error) {

@@ -36,18 +36,18 @@ func (m machine) rewire(ctx context.Context, _ *cloud.Server) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if !m.Progress.Has(leavingKey) {
-		return false, m.planWiring(ctx, nics, attached)
-	}
-	if done, err := m.detachAll(ctx, m.Progress.Strings(leavingKey), attached); !done {
-		return false, err
-	}
-	if allocation(m.want) == "auto" && len(attached) == 0 {
+	if allocation(m.want) == "auto" && (allocation(m.had) != "auto" || len(attached) == 0) {
 		network, err := m.defaultNetwork(ctx)
 		if err != nil {
 			return false, err
 		}
 		nics = []nic{{network: network}}
+	}
+	if !m.Progress.Has(leavingKey) {
+		return false, m.planWiring(ctx, nics, attached)
+	}
+	if done, err := m.detachAll(ctx, m.Progress.Strings(leavingKey), attached); !done {
+		return false, err
 	}
 	if !m.Progress.Bool("freed") { // before new ports ask for the same addresses
 		if err := m.deleteOwnPorts(ctx, slices.Concat(idsOf(attached), m.Progress.Strings(portsKey))...); err != nil {
@@ -136,7 +136,7 @@ func (m machine) planWiring(ctx context.Context, nics []nic, attached []resource
 			}
 		}
 	}
-	if len(nics) > 0 {
+	if allocation(m.want) == "" {
 		m.Data.Set(triedKey, slices.Concat(m.Data.List(triedKey), m.want.List("networks")))
 	}
 	m.Progress.Set(portsKey, ports)
@@ -164,6 +164,17 @@ func (m machine) adjustPort(ctx context.Context, port resource.Props, was, n nic
 	}
 	if changes.Get("port_security_enabled") == false {
 		changes.Set("security_groups", []any{})
+	} else if changes.Has("port_security_enabled") && !changes.Has("security_groups") {
+		// Neutron adds the default group only to a new port, and one with no group passes nothing.
+		names := groupNames(m.want)
+		if names == nil {
+			names = []string{"default"}
+		}
+		groups, err := m.groupIDs(ctx, names)
+		if err != nil {
+			return err
+		}
+		changes.Set("security_groups", groups)
 	}
 	if changes.Len() == 0 {
 		return nil

@@ -76,7 +76,8 @@ func (m machine) setPassword(ctx context.Context, _ *cloud.Server) (bool, error)
 	return false, m.act(ctx, "changePassword", value.MapOf("adminPass", password))
 }
 
-// hasFlavor reports whether a server has the wanted flavor. Nova shows only the flavor's name.
+// hasFlavor reports whether a server has the wanted flavor. Nova shows no flavor's
+// id, and a flavor that has been made anew may have the name of the old one.
 func (m machine) hasFlavor(ctx context.Context, server resource.Props) (bool, error) {
 	want, actual := m.want.String("flavor"), server.Map("flavor")
 	if actual.String("original_name") == want {
@@ -87,7 +88,10 @@ func (m machine) hasFlavor(ctx context.Context, server resource.Props) (bool, er
 		return false, err
 	}
 	reply, err := ask(ctx, m.Instance, cloud.Compute, http.MethodGet, at("flavors", id), nil)
-	return err == nil && reply.Map("flavor").String("name") == actual.String("original_name"), err
+	flavor := reply.Map("flavor")
+	resized := slices.ContainsFunc([]string{"ram", "vcpus", "disk", "swap"}, func(key string) bool { return flavor.Int(key) != actual.Int(key) }) ||
+		flavor.Int(ephemeralField) != actual.Int("ephemeral")
+	return err == nil && flavor.String("name") == actual.String("original_name") && !resized, err
 }
 
 func (m machine) resize(ctx context.Context, server *cloud.Server) (bool, error) {

@@ -123,18 +123,9 @@ func TestAServerInErrorMakesWayForItsReplacement(t *testing.T) {
 	if err := cloud.SetStatus("servers", s.PhysicalID("server"), "ERROR"); err != nil {
 		t.Fatal(err)
 	}
+	// That cannot be rolled back, so it takes the user's word that the server is lost.
+	s.BeginUpdate(wired("user_data: new, networks: ["+byPort+"]")).Want("UPDATE_FAILED", "ERROR", "unhealthy")
 	changes(t, s.MarkUnhealthy("server"), "", "server", "")
-	equal(t, f.ports(s, "id"), []string{s.PhysicalID("port")})
-}
-
-func TestASuspendedOrBrokenServerIsReplacedWithoutBeingMarked(t *testing.T) {
-	f := start(t)
-	cloud := f.Sandbox()
-	s := f.Create(wired("networks: [" + byPort + "]"))
-	if err := cloud.SetStatus("servers", s.PhysicalID("server"), "ERROR"); err != nil {
-		t.Fatal(err)
-	}
-	changes(t, s, "", "server", wired("user_data: new, networks: ["+byPort+"]"))
 	equal(t, f.ports(s, "id"), []string{s.PhysicalID("port")})
 }
 
@@ -155,12 +146,12 @@ func TestAServerBootsOnANetworkWithNoSubnet(t *testing.T) {
 	  other: {type: OS::Neutron::Net, properties: {port_security_enabled: false}}
 	outputs: {address: {value: {get_attr: [server, first_address]}}}
 	`
-	s := f.Create(serverWith("networks: [{network: {get_resource: open}}]") + nets)
+	s := f.Create(serverWith("security_groups: [default], networks: [{network: {get_resource: open}}]") + nets)
 	equal(t, f.ports(s, "network_id"), []string{s.PhysicalID("open")})
 	equal(t, s.Output("address"), "")
 	resttest.InStep(t, s)
 
-	changes(t, s, "server", "", serverWith("networks: [{network: {get_resource: other}}]")+nets)
+	changes(t, s, "server", "", serverWith("security_groups: [default], networks: [{network: {get_resource: other}}]")+nets)
 	equal(t, f.ports(s, "network_id"), []string{s.PhysicalID("other")})
 
 	// With port security, Nova allows no way.

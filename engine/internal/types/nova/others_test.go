@@ -78,11 +78,11 @@ func TestServerGroup(t *testing.T) {
 func TestKeyPairsAndServerGroupsSurviveLostCalls(t *testing.T) {
 	t.Parallel()
 	resttest.SurvivesLostCalls(t, `
-		parameters: {key: {type: string, default: `+firstKey+`}, policy: {type: string, default: affinity}}
+		parameters: {text: {type: string, default: `+firstKey+`}, policy: {type: string, default: affinity}}
 		resources:
-		  key: {type: OS::Nova::KeyPair, properties: {name: mine, public_key: {get_param: key}}}
+		  key: {type: OS::Nova::KeyPair, properties: {name: mine, public_key: {get_param: text}}}
 		  group: {type: OS::Nova::ServerGroup, properties: {policies: [{get_param: policy}]}}
-		`, params{"key": secondKey, "policy": "anti-affinity"})
+		`, params{"text": secondKey, "policy": "anti-affinity"})
 }
 
 func TestFlavor(t *testing.T) {

@@ -20,7 +20,7 @@ const healed = `
 
 var node = kilntest.Files{"node.yaml": `
 	resources:
-	  server: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.nano, networks: [{network: private}]}}
+	  server: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.nano}}
 	outputs:
 	  OS::stack_id: {value: {get_resource: server}}
 	`}

@@ -109,7 +109,7 @@ func TestAServerWithNoAddressWaitsOutOfService(t *testing.T) {
 	kilntest.Mentions(t, haproxyText(s), "0.0.0.0:8080 disabled")
 	checkWithHAProxy(t, s)
 
-	s.Update(with("{network: private}")).Until(func() bool { return !strings.Contains(haproxyText(s), "disabled") })
+	s.Update(with("{allocate_network: auto}")).Until(func() bool { return !strings.Contains(haproxyText(s), "disabled") })
 	equal(t, backends(s), []string{s.Text("address")})
 }
 

@@ -131,7 +131,9 @@ func TestInstanceGroupBootsServers(t *testing.T) {
 		equal(t, r.ResourceType, "OS::Heat::ScaledResource")
 		server := nova(t, k).Get("servers/"+r.PhysicalResourceID, "server").(map[string]any)
 		equal(t, server["metadata"], map[string]string{"tier": "web", "metering.groupname": s.PhysicalID("group")})
-		addresses = append(addresses, resttest.Pick(server, "addresses", "private", "addr").([]any)[0].(string))
+		for _, onNetwork := range server["addresses"].(map[string]any) {
+			addresses = append(addresses, resttest.Pick(onNetwork, "addr").([]any)[0].(string))
+		}
 		if name := server["name"].(string); len(name) > 53 {
 			t.Errorf("the name %s is too long for a host", name)
 		}
@@ -157,7 +159,8 @@ func TestALaunchConfigurationCopiesAServer(t *testing.T) {
 	k := start(t)
 	s := k.Create(`
 		resources:
-		  model: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.micro, key_name: lab}}
+		  model: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.micro, key_name: {get_resource: key}}}
+		  key: {type: OS::Nova::KeyPair, properties: {name: {get_param: "OS::stack_name"}}}
 		  launch: {type: AWS::AutoScaling::LaunchConfiguration, properties: {InstanceId: {get_resource: model}}}
 		  group:
 		    type: OS::Heat::InstanceGroup
@@ -165,7 +168,7 @@ func TestALaunchConfigurationCopiesAServer(t *testing.T) {
 		`)
 	path := "servers/" + memberIDs(s)[members(s)[0]]
 	equal(t, nova(t, k).Get(path, "server", "flavor", "original_name"), "m1.micro")
-	equal(t, nova(t, k).Get(path, "server", "key_name"), "lab")
+	equal(t, nova(t, k).Get(path, "server", "key_name"), s.Name)
 }
 
 func TestAMembersFailureFailsTheStack(t *testing.T) {
