@@ -318,7 +318,7 @@ func (r *run) act(node int, d *decision) {
 
 func (r *row) mustRelease() bool {
 	release := typeOf(r.Impl).Release
-	return r.Begun && !r.Released && r.ExternalID == "" && r.Action != store.Delete && (release.Start != nil || release.Poll != nil)
+	return r.Begun && (!r.Released || r.Clinging) && r.ExternalID == "" && r.Action != store.Delete && (release.Start != nil || release.Poll != nil)
 }
 
 // keep brings the record of an unchanged resource up to date, without a word.

@@ -188,6 +188,8 @@ type rowState struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Released says that the row has given up what its replacement needs.
 	Released bool `json:"released,omitempty"`
+	// Clinging says that it failed to, perhaps halfway, so that the next replacement asks again.
+	Clinging bool `json:"clinging,omitempty"`
 	// TakenBack says that the row is current again, and has yet to be shown as updated.
 	TakenBack bool `json:"taken_back,omitempty"`
 	// Sound says that the last failure was in making way for a replacement, so the object itself need not be replaced.

@@ -116,7 +116,7 @@ func (o *owner) beginStepWith(r *row, s step, nested *nestedMove) {
 	case stepUpdate:
 		r.UpdatedAt, r.TakenBack = s.Since, false
 	case stepRelease:
-		r.Released = true
+		r.Released, r.Clinging = true, false
 	}
 	if action := s.Kind.action(); action != "" {
 		r.Sound = false
@@ -354,12 +354,12 @@ func (o *owner) stepFailed(r *row, err error) {
 		o.setRowState(r, s.Kind.action(), store.Failed, reason)
 	case s.Kind == stepBackground:
 		o.rowEvent(r, store.State{Action: store.Signal, Status: store.Failed}, reason)
-	case s.Kind == stepRelease && r.Status == store.Failed:
+	case s.Kind == stepRelease && r.Status == store.Failed && !r.Sound:
 		// What is broken anyway must not stand in the way of its replacement.
 		r.Sound = false
 		o.rowEvent(r, r.State, reason)
 	default:
-		r.Sound = true
+		r.Sound, r.Clinging = true, r.Released
 		o.setRowState(r, store.Update, store.Failed, reason)
 	}
 }

@@ -199,6 +199,9 @@ func trunkRoutes(rt *router) {
 			row["sub_ports"], row["_sub_ports"] = changes["sub_ports"], changes["_sub_ports"]
 		},
 		remove: func(c *call, row doc) {
+			if !row.flag("admin_state_up") {
+				conflict("TrunkDisabled", "Trunk %s is disabled.", row.id())
+			}
 			if c.get("servers", c.get("ports", row.str("port_id")).str("device_id")) != nil {
 				conflict("TrunkInUse", "Trunk %s is in use.", row.id())
 			}

@@ -29,6 +29,7 @@ func trunk() *resource.Type {
 			body.Set("sub_ports", wanted)
 			return err
 		},
+		Busy: enableForDelete,
 		Blockers: func(ctx context.Context, r *resource.Instance, id string) ([]rest.Blocker, error) {
 			trunk, err := show(ctx, r, "trunk", id)
 			if err != nil {
@@ -57,6 +58,20 @@ func trunk() *resource.Type {
 		Attributes: resource.Attributes{"port_id": {Kind: resource.String, Description: "The id of the parent port."}},
 		Before:     beforeParentUsers,
 	})
+}
+
+// enableForDelete answers Neutron's refusal to delete a trunk that is disabled.
+func enableForDelete(ctx context.Context, r *resource.Instance, refusal error) (bool, error) {
+	if !cloud.IsConflict(refusal) || r.ID == "" || r.Progress.Bool("enabled") {
+		return false, nil
+	}
+	trunk, err := show(ctx, r, "trunk", r.ID)
+	if err != nil || trunk.Bool("admin_state_up") {
+		return false, cloud.IgnoreNotFound(err)
+	}
+	err = call(ctx, r, http.MethodPut, at("trunks", r.ID), value.MapOf("trunk", value.MapOf("admin_state_up", true)))
+	r.Progress.Set("enabled", err == nil)
+	return true, err
 }
 
 func wantedSubPorts(ctx context.Context, r *resource.Instance) ([]any, error) {

@@ -39,7 +39,9 @@ func TestAServerBootsFromAVolumeInTheOldForm(t *testing.T) {
 
 	// Nova detaches no root volume, so the update fails before it touches the server.
 	id := s.PhysicalID("server")
-	s.BeginUpdate(serverWith(disks+", user_data: new")).Want("UPDATE_FAILED", root, "boots")
+	for range 2 {
+		s.BeginUpdate(serverWith(disks+", user_data: new")).Want("UPDATE_FAILED", root, "boots")
+	}
 	s.Update(serverWith(disks))
 	equal(t, s.PhysicalID("server"), id)
 }

@@ -32,6 +32,8 @@ func hostAggregateType() *resource.Type {
 		Create:     resource.Action{Start: a.claim, Poll: a.create},
 		Update:     resource.Action{Start: a.settle},
 		Delete:     resource.Action{Start: a.delete},
+		Release:    resource.Action{Start: a.release},
+		Reclaim:    resource.Action{Start: a.settle},
 		Observe:    a.observe,
 	})
 }
@@ -104,6 +106,18 @@ func (a aggregates) setHosts(ctx context.Context, r *resource.Instance, hosts []
 		}
 		return a.act(ctx, r, "remove_host", value.MapOf("host", host))
 	})
+}
+
+// release steps aside for a replacement, which may want the name, or the hosts for another zone.
+func (a aggregates) release(ctx context.Context, r *resource.Instance) error {
+	doc, err := a.Get(ctx, r)
+	if err == nil {
+		_, err = a.Call(ctx, r, http.MethodPut, r.ID, value.MapOf("name", r.ShortName(longNameLimit)))
+	}
+	if err == nil && r.Next.String(zoneKey) != doc.String(zoneKey) {
+		err = a.setHosts(ctx, r, nil, doc)
+	}
+	return cloud.IgnoreNotFound(err)
 }
 
 // delete empties the aggregate first, as Nova demands.

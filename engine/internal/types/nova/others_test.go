@@ -134,4 +134,5 @@ func TestHostAggregate(t *testing.T) {
 	resttest.Repairs(t, s, "rack", "")
 	equal(t, f.nova.Get(path, "aggregate", "hosts"), []string{host})
 	changes(t, s.MarkUnhealthy("rack"), "", "rack", "")
+	equal(t, resttest.Shown(s, "rack", "name"), s.Name+"-2")
 }
