@@ -14,6 +14,7 @@ run: build ## Serve on 127.0.0.1:8004, with the sandbox as the cloud
 
 test: ## Run every test, under the race detector
 	go test -race $(PACKAGES)
+	@[ -n "$$KILN_TEST_POSTGRES" ] || echo "SKIPPED: the tests of PostgreSQL and of several nodes. Set KILN_TEST_POSTGRES to run them: see .ci/postgres."
 
 test-cloud: ## Run the same tests against a real cloud: make test-cloud CLOUD=name
 	KILN_TEST_CLOUD=$(CLOUD) go test -count=1 -p=1 -parallel=4 -timeout=2h $(PACKAGES)

@@ -22,15 +22,22 @@ const gateHook = kilntest.Env(`resource_registry: {resources: {gate: {hooks: pre
 
 var openGate = map[string]string{"unset_hook": "pre-create"}
 
-// answered repeats a request, as a client would, while the answer is 503.
-func answered(request func() *kilntest.Reply) *kilntest.Reply {
-	pace, limit := time.NewTicker(50*time.Millisecond), time.Now().Add(time.Minute)
+// eventually is for what no event tells of, since the database that holds the events is away.
+func eventually(t *testing.T, done func() bool) {
+	t.Helper()
+	pace, limit := time.NewTicker(20*time.Millisecond), time.Now().Add(time.Minute)
 	defer pace.Stop()
-	for {
-		if reply := request(); reply.Status != http.StatusServiceUnavailable || (<-pace.C).After(limit) {
-			return reply
+	for !done() {
+		if (<-pace.C).After(limit) {
+			t.Fatal("it did not happen")
 		}
 	}
+}
+
+// opened repeats the signal that opens the gate, as a client would, while the answer is 503.
+func opened(t *testing.T, s *kilntest.Stack) {
+	t.Helper()
+	eventually(t, func() bool { return s.TrySignal("gate", openGate).Status != http.StatusServiceUnavailable })
 }
 
 func TestFullDiskPausesWork(t *testing.T) {
@@ -49,14 +56,15 @@ func TestFullDiskPausesWork(t *testing.T) {
 
 	// SQLite now fails as it does on a full disk, whenever the file has to grow.
 	k.Store.Exec(t, `PRAGMA max_page_count = 1`)
-	k.TryCreate("description: "+strings.Repeat("y", 200_000), kilntest.Name("refused")).Want(http.StatusServiceUnavailable)
 	s.TrySignal("gate", openGate) // whose commit may or may not hold the big row
+	eventually(t, func() bool { return strings.Contains(k.Log(), "database or disk is full") })
+	k.TryCreate("description: "+strings.Repeat("y", 200_000), kilntest.Name("refused")).Want(http.StatusServiceUnavailable)
 	k.Get("/stacks/refused").Want(http.StatusNotFound)
 	kilntest.Equal(t, s.Show().StackStatus, "CREATE_IN_PROGRESS")
 	kilntest.Equal(t, len(k.Sandbox().Inventory()), 0)
 
 	k.Store.Exec(t, `PRAGMA max_page_count = 1000000`)
-	answered(func() *kilntest.Reply { return s.TrySignal("gate", openGate) })
+	opened(t, s)
 	s.Want("CREATE_COMPLETE")
 	kilntest.Equal(t, len(k.Sandbox().Inventory()), 1)
 	same(t, k.Store.Count(t, `SELECT count(*) FROM pragma_integrity_check WHERE integrity_check <> 'ok'`), 0)
@@ -78,13 +86,13 @@ func TestLostDatabasePausesWork(t *testing.T) {
 		s.Get("").Want(http.StatusServiceUnavailable)
 		s.TrySignal("gate", openGate).Want(http.StatusServiceUnavailable)
 		k.TryCreate(gated, kilntest.Name("refused")).Want(http.StatusServiceUnavailable)
-		for outlastsLease && k.Engine.ActiveStacks() > 0 {
-			<-time.After(50 * time.Millisecond)
+		if outlastsLease {
+			eventually(t, func() bool { return k.Engine.ActiveStacks() == 0 })
 		}
 
 		link.Mend()
-		answered(healthy).Want(http.StatusOK)
-		answered(func() *kilntest.Reply { return s.TrySignal("gate", openGate) }).Want(http.StatusOK)
+		eventually(t, func() bool { return healthy().Status == http.StatusOK })
+		opened(t, s)
 		s.Want("CREATE_COMPLETE")
 		k.Get("/stacks/refused").Want(http.StatusNotFound)
 	}

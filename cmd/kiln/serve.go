@@ -127,6 +127,9 @@ func (c *serveCommand) Run(ctx context.Context, k *kong.Context) (err error) {
 		TrustedProxies: ports.trustedProxies, AllowedHosts: c.Network.AllowedHosts,
 		MaxBody: c.Limits.MaxBody, ClientTimeout: c.Limits.ClientTimeout,
 	})
+	if nodes, _ := stacks.Nodes(ctx); len(nodes) > 1 && outside.Sandbox != nil {
+		log.Warn("other nodes share the database, but not this built-in sandbox: run 'kiln sandbox' and give every node --cloud")
+	}
 	c.greet(k.Stdout, ports, outside)
 	log.Info("serving", "version", version(), "listen", ports.rest.Addr().String(), "cfn_listen", ports.cfn.Addr().String(),
 		"auth", c.Identity.Auth, "cloud", outside.Provider.CloudID())
@@ -144,7 +147,7 @@ func (c *serveCommand) logger(w io.Writer) *slog.Logger {
 // sandboxState returns the file that keeps the sandbox, so that it lasts as long as the stacks that refer to it.
 func (c *serveCommand) sandboxState() string {
 	if strings.Contains(c.DB, "://") {
-		return "kiln-sandbox.state"
+		return "kiln-sandbox-" + c.Network.Listen[strings.LastIndex(c.Network.Listen, ":")+1:] + ".state"
 	}
 	return c.DB + ".sandbox"
 }
