@@ -48,6 +48,21 @@ const (
 	KindL7Policy             Kind = "L7 policy"
 	KindOctaviaFlavor        Kind = "load balancer flavor"
 	KindOctaviaFlavorProfile Kind = "load balancer flavor profile"
+	KindDomain               Kind = "domain"
+	KindGroup                Kind = "group"
+	KindRole                 Kind = "role"
+	KindRegion               Kind = "region"
+	KindService              Kind = "service"
+	KindFlowClassifier       Kind = "flow classifier"
+	KindPortPair             Kind = "port pair"
+	KindPortPairGroup        Kind = "port pair group"
+	KindTapFlow              Kind = "tap flow"
+	KindTapService           Kind = "tap service"
+	KindLBaaSBalancer        Kind = "Neutron load balancer"
+	KindLBaaSListener        Kind = "Neutron listener"
+	KindLBaaSPool            Kind = "Neutron pool"
+	KindLBaaSProvider        Kind = "LBaaS v2 provider"
+	KindLBProvider           Kind = "LBaaS v1 provider"
 )
 
 // nameTTL is how long the id of an image or flavor is remembered.
@@ -94,6 +109,21 @@ var finders = map[Kind]finder{
 	KindL7Policy:             {LoadBalancer, "lbaas/l7policies", "l7policies", "name=", false},
 	KindOctaviaFlavor:        {LoadBalancer, "lbaas/flavors", "flavors", "name=", false},
 	KindOctaviaFlavorProfile: {LoadBalancer, "lbaas/flavorprofiles", "flavorprofiles", "name=", false},
+	KindDomain:               {Identity, "domains", "domains", "name=", false},
+	KindGroup:                {Identity, "groups", "groups", "name=", false},
+	KindRole:                 {Identity, "roles", "roles", "name=", false},
+	KindRegion:               {Identity, "regions", "regions", "", false},
+	KindService:              {Identity, "services", "services", "name=", false},
+	KindFlowClassifier:       {Network, "sfc/flow_classifiers", "flow_classifiers", "name=", false},
+	KindPortPair:             {Network, "sfc/port_pairs", "port_pairs", "name=", false},
+	KindPortPairGroup:        {Network, "sfc/port_pair_groups", "port_pair_groups", "name=", false},
+	KindTapFlow:              {Network, "taas/tap_flows", "tap_flows", "name=", false},
+	KindTapService:           {Network, "taas/tap_services", "tap_services", "name=", false},
+	KindLBaaSBalancer:        {Network, "lbaas/loadbalancers", "loadbalancers", "name=", false},
+	KindLBaaSListener:        {Network, "lbaas/listeners", "listeners", "name=", false},
+	KindLBaaSPool:            {Network, "lbaas/pools", "pools", "name=", false},
+	KindLBaaSProvider:        {Network, "service-providers", "service_providers", "service_type=LOADBALANCERV2", false},
+	KindLBProvider:           {Network, "service-providers", "service_providers", "service_type=LOADBALANCER", false},
 }
 
 // A MissingError says that no object has a name or id.
@@ -124,7 +154,8 @@ func (e *AmbiguousError) Error() string {
 
 // Find returns the id of the object with that id or name, or a *MissingError
 // or *AmbiguousError. A key pair's or host's id is its name, and a floating
-// IP's name is its address. The answer reflects every call that Kiln had
+// IP's name is its address. Keystone's objects may be named as name{domain}.
+// The answer reflects every call that Kiln had
 // finished; others' changes to images and flavors may take 10 s to show.
 func (s *Session) Find(ctx context.Context, kind Kind, nameOrID string) (string, error) {
 	f, ok := finders[kind]
@@ -173,6 +204,11 @@ func (s *Session) find(ctx context.Context, token *Token, kind Kind, name string
 		if name == token.UserID || name == token.UserName {
 			return token.UserID, nil
 		}
+	case KindDomain:
+		// The default domain's id is no UUID, and only an admin may list domains.
+		if id, err := s.findByID(ctx, kind, name); !IsNotFound(err) && !IsStatus(err, http.StatusForbidden) {
+			return id, err
+		}
 	}
 	if uuid.Validate(name) == nil {
 		if id, err := s.findByID(ctx, kind, name); !IsNotFound(err) {
@@ -202,7 +238,10 @@ func (s *Session) findByID(ctx context.Context, kind Kind, id string) (string, e
 }
 
 func (s *Session) findByName(ctx context.Context, token *Token, kind Kind, name string) (string, error) {
-	f := finders[kind]
+	f, given, domain := finders[kind], name, ""
+	if slices.Contains([]Kind{KindProject, KindUser, KindGroup, KindRole}, kind) && strings.HasSuffix(name, "}") {
+		name, domain, _ = strings.Cut(strings.TrimSuffix(name, "}"), "{")
+	}
 	path := f.path
 	if f.filter != "" {
 		path += "?" + f.filter
@@ -214,6 +253,13 @@ func (s *Session) findByName(ctx context.Context, token *Token, kind Kind, name 
 		path += url.QueryEscape("eq:" + name) // Glance takes what is before a colon for an operator
 	case strings.HasSuffix(f.filter, "="):
 		path += url.QueryEscape(name)
+	}
+	if domain != "" {
+		id, err := s.Find(ctx, KindDomain, domain)
+		if err != nil {
+			return "", err
+		}
+		path += "&domain_id=" + url.QueryEscape(id)
 	}
 	objects, err := List[struct {
 		ID, Name  string
@@ -242,7 +288,7 @@ func (s *Session) findByName(ctx context.Context, token *Token, kind Kind, name 
 	}
 	switch len(ids) {
 	case 0:
-		return "", &MissingError{kind, name}
+		return "", &MissingError{kind, given}
 	case 1:
 		return ids[0], nil
 	}

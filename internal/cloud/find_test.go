@@ -102,7 +102,9 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 	f := anyCloud(t)
 	for _, constraint := range strings.Fields(`glance.image nova.flavor nova.keypair nova.server neutron.network neutron.subnet
 		neutron.subnetpool neutron.port neutron.router neutron.security_group neutron.qos_policy neutron.address_scope
-		cinder.volume cinder.snapshot cinder.backup cinder.vtype`) {
+		cinder.volume cinder.snapshot cinder.backup cinder.vtype keystone.region neutron.flow_classifier neutron.port_pair
+		neutron.port_pair_group neutron.taas.tap_flow neutron.taas.tap_service neutron.lbaas.loadbalancer neutron.lbaas.listener
+		neutron.lbaas.pool neutron.lbaas.provider neutron.lb.provider`) {
 		for _, name := range []string{"no (such) thing/é?&#%", "no (such) thing é?&#%", "detail", "ubuntu:99", "in:a,\"", uuid.NewString()} {
 			err := f.CheckConstraint(t.Context(), constraint, name)
 			if missing, ok := errors.AsType[*cloud.MissingError](err); !ok || missing.Name != name || !cloud.KnowsConstraint(constraint) {
@@ -111,6 +113,29 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 		}
 	}
 	check(t, f.CheckConstraint(t.Context(), "nova.keypair", ""))
+}
+
+func TestFindInKeystone(t *testing.T) {
+	f := anyCloud(t)
+	if realCloud() == "" {
+		f = inSandbox(t, "admin", sandbox.Options{})
+	}
+	if token, err := f.Token(t.Context()); err != nil || !slices.Contains(token.Roles, "admin") {
+		t.Skip("needs an admin")
+	}
+	for _, found := range []string{
+		"keystone.domain default", "keystone.domain Default", "keystone.region RegionOne", "keystone.role member", "keystone.service nova",
+		"keystone.user demo{Default}", "keystone.project demo{default}",
+	} {
+		constraint, name, _ := strings.Cut(found, " ")
+		check(t, f.CheckConstraint(t.Context(), constraint, name))
+	}
+	for _, missing := range []string{"keystone.domain none", "keystone.group none", "keystone.role none", "keystone.service none", "keystone.user demo{none}"} {
+		constraint, name, _ := strings.Cut(missing, " ")
+		if err := f.CheckConstraint(t.Context(), constraint, name); !cloud.IsNotFound(err) {
+			t.Errorf("%s: %v", missing, err)
+		}
+	}
 }
 
 func TestFindSeesARecreatedNetworkAndListsNamesakes(t *testing.T) {

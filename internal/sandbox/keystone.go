@@ -40,6 +40,11 @@ func keystoneRoutes(rt *router) {
 	rt.collect(&collection{
 		table: "regions", label: "Region", path: "/v3/regions", one: "region", verbs: "list show", global: true,
 	})
+	rt.admin("GET /v3/services", func(c *call) (int, any) {
+		name := c.query().Get("name")
+		services := filter(c.catalog(""), func(service doc) bool { return name == "" || service["name"] == name })
+		return http.StatusOK, doc{"services": each(services, func(service doc) doc { return service.pick("id name type") })}
+	})
 	directory(rt, &collection{
 		table: "domains", label: "Domain", one: "domain",
 		fields:  doc{"name": "", "description": "", "enabled": true, "tags": []any{}, "options": doc{}},

@@ -228,7 +228,7 @@ func (s *Sandbox) answer(r *http.Request) *response {
 	if r.Host == "" {
 		r.Host = r.URL.Host
 	}
-	if r.URL.Path != "/" {
+	if r.URL.Path != "/" && strings.HasSuffix(r.URL.EscapedPath(), "/") { // an escaped one ends the name of a Swift folder
 		r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
 		r.URL.RawPath = strings.TrimSuffix(r.URL.RawPath, "/")
 	}

@@ -98,8 +98,8 @@ func (p *placement) join(ctx context.Context, r *resource.Instance, router strin
 		return nil
 	}
 	refusal := p.change(ctx, r, router, "add_router_interface")
-	if refusal != nil && r.Resumed && !cloud.IsUncertain(refusal) {
-		// The interrupted call may have landed since the subnet was located.
+	if refusal != nil && !cloud.IsUncertain(refusal) {
+		// An interrupted call may have landed since the subnet was located.
 		if now, err := locate(ctx, r, p.subnet); err != nil || now.router == router {
 			return err
 		}

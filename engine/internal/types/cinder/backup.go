@@ -76,7 +76,7 @@ func keepOneBackup(ctx context.Context, r *resource.Instance) (settled bool, err
 		case backup.String("status") == "creating":
 			return false, nil
 		default:
-			return false, backups.Remove(ctx, r, id)
+			return false, discard(ctx, r, backups, id)
 		}
 	}
 	return err == nil, err
@@ -92,15 +92,11 @@ func backupsNamed(ctx context.Context, r *resource.Instance, name string) ([]res
 // deleteBackup goes by the name, which is on disk before the backup is asked for, as well as by the id.
 func deleteBackup(ctx context.Context, r *resource.Instance, made resource.Props) error {
 	if id := made.String(backupKey); id != "" {
-		backup, err := backups.Call(ctx, r, http.MethodGet, id, nil)
-		if err != nil || backup.String("status") == "deleting" {
-			return err
-		}
-		return backups.Remove(ctx, r, id)
+		return discard(ctx, r, backups, id)
 	}
 	found, err := backupsNamed(ctx, r, made.String(backupNameKey))
 	for _, backup := range found {
-		if err := backups.Remove(ctx, r, backup.String("id")); err != nil {
+		if err := discard(ctx, r, backups, backup.String("id")); err != nil {
 			return err
 		}
 	}

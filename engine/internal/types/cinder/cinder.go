@@ -3,6 +3,7 @@ package cinder
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 
@@ -52,9 +53,26 @@ func once(r *resource.Instance, key string, failure error, request func() error)
 	err := request()
 	if err == nil {
 		r.Progress.Set(key, true)
-	} else if again := key + " again"; r.Resumed && !cloud.IsUncertain(err) && !r.Progress.Bool(again) {
-		r.Progress.Set(again, true) // the interrupted request may have landed since the object was read
+	} else if again := key + " again"; cloud.IsStatus(err, http.StatusBadRequest) && !r.Progress.Bool(again) {
+		// The object may have changed since it was read, even by a copy of this request whose reply was lost.
+		r.Progress.Set(again, true)
 		return nil
 	}
 	return err
+}
+
+// discard asks for a volume or a backup to be deleted. Cinder refuses that while
+// it is at work on one, which is reported as an error that the engine retries.
+func discard(ctx context.Context, r *resource.Instance, from *rest.Object, id string) error {
+	refusal := from.Remove(ctx, r, id)
+	if !cloud.IsStatus(refusal, http.StatusBadRequest) {
+		return refusal
+	}
+	switch doc, err := from.Call(ctx, r, http.MethodGet, id, nil); {
+	case err != nil, doc.String("status") == "deleting":
+		return cloud.IgnoreNotFound(err)
+	case busy(doc):
+		return &cloud.Error{Service: cloud.Volume, Message: fmt.Sprintf("the %s %s is still in status %s", from.Label, id, doc.String("status"))}
+	}
+	return from.Remove(ctx, r, id)
 }

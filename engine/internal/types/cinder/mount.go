@@ -21,8 +21,9 @@ type mount struct {
 
 func (m mount) collection() string { return at("servers", m.server) + "/os-volume_attachments" }
 
-// attachKey, in Progress, says that Nova has accepted the request to attach.
+// These keys, in Progress, say that Nova has accepted a request.
 func (m mount) attachKey() string { return "attach " + m.server + " " + m.volume }
+func (m mount) detachKey() string { return "detach " + m.server + " " + m.volume }
 
 // show returns the attachment as Nova has it.
 func (m mount) show(ctx context.Context, r *resource.Instance) (resource.Props, error) {
@@ -70,7 +71,7 @@ func (m mount) detach(ctx context.Context, r *resource.Instance) (done bool, err
 		return cloud.IsNotFound(err), cloud.IgnoreNotFound(err)
 	}
 	volume, attached, err := m.state(ctx, r)
-	key := "detach " + m.server + " " + m.volume
+	key := m.detachKey()
 	switch {
 	case err != nil:
 		return cloud.IsNotFound(err), cloud.IgnoreNotFound(err)

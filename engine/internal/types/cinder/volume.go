@@ -79,7 +79,7 @@ func Volume() *resource.Type {
 		Delete:   resource.Action{Poll: deleteVolume},
 		Check:    resource.Action{Start: checkVolume},
 		Find:     findVolume,
-		Remove:   volumes.Remove,
+		Remove:   func(ctx context.Context, r *resource.Instance, id string) error { return discard(ctx, r, volumes, id) },
 		Decide:   decideVolume,
 		Read:     readVolume,
 		Observe:  observeVolume,

@@ -91,7 +91,7 @@ func moveAttachment(ctx context.Context, r *resource.Instance) (resource.Wait, e
 	}
 	if held != want {
 		if held.volume != "" {
-			if done, err := held.detach(ctx, r); !done {
+			if done, err := leave(ctx, r, held); !done {
 				return resource.Again, err
 			}
 			noteMounted(r, mount{})
@@ -106,6 +106,27 @@ func moveAttachment(ctx context.Context, r *resource.Instance) (resource.Wait, e
 	noteMounted(r, want)
 	r.Progress.Set(claimedKey, true)
 	return resource.Again, nil
+}
+
+// leave detaches a volume that the resource no longer depends on, and whose own
+// update may therefore be running. That can detach it and attach it again.
+func leave(ctx context.Context, r *resource.Instance, held mount) (done bool, err error) {
+	updating := func() bool {
+		volume, err := r.Sibling(ctx, held.volume)
+		if err != nil || volume.Name == r.Name || volume.Type.HoldsData != contents || volume.Status != "IN_PROGRESS" {
+			return false
+		}
+		r.Progress.Delete(held.detachKey())
+		return true
+	}
+	if updating() {
+		return false, nil
+	}
+	done, err = held.detach(ctx, r)
+	if updating() {
+		return false, nil
+	}
+	return done, err
 }
 
 func undoAttachment(ctx context.Context, r *resource.Instance) (resource.Wait, error) {

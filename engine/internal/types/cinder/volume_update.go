@@ -133,8 +133,10 @@ func free(ctx context.Context, r *resource.Instance, volume resource.Props) erro
 		noted := r.Data.List(detachedKey)
 		for _, attachment := range volume.Maps("attachments") {
 			doc, err := mount{server: attachment.String("server_id"), volume: r.ID}.show(ctx, r)
-			if err != nil {
-				return fmt.Errorf("the volume is attached, but not by a server that Kiln can detach it from: %w", err)
+			if cloud.IsNotFound(err) { // unless it has just been detached, which another look will show
+				return once(r, "look again", fmt.Errorf("the volume must be detached for this change, and Nova cannot do so: %w", err), func() error { return nil })
+			} else if err != nil {
+				return err
 			}
 			noted = append(noted[:len(noted):len(noted)], doc.Values)
 		}

@@ -1,9 +1,7 @@
 package neutron_test
 
 import (
-	"context"
 	"net/http"
-	"slices"
 	"testing"
 
 	"github.com/kiln-project/kiln/engine/internal/types/rest/resttest"
@@ -30,13 +28,7 @@ func start(t *testing.T, options ...kilntest.Option) (*kilntest.Kiln, resttest.C
 func startAsAdmin(t *testing.T) (*kilntest.Kiln, resttest.Cloud) {
 	t.Helper()
 	k, neutron := start(t, kilntest.WithCloudUser("admin"))
-	token, err := k.Session().Token(context.Background())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if !slices.Contains(token.Roles, "admin") {
-		t.Skip("needs an admin")
-	}
+	resttest.RequireAdmin(t, k)
 	return k, neutron
 }
 

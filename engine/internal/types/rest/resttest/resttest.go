@@ -15,6 +15,9 @@ import (
 	"github.com/kiln-project/kiln/internal/sandbox"
 )
 
+// outsideKeystone matches the paths of the services that resources live in.
+const outsideKeystone = "/v2|^/volume/|^/v1/"
+
 // Converge makes an update repair drift.
 var Converge = kilntest.Body{"converge": true}
 
@@ -121,6 +124,33 @@ func Repairs(t *testing.T, s *kilntest.Stack, changed, gone string) {
 	InStep(t, s)
 }
 
+// Readopt abandons a stack and adopts it from an export with only what Heat's
+// has too: each resource's id. It checks that nothing then counts as changed.
+func Readopt(t *testing.T, k *kilntest.Kiln, s *kilntest.Stack) *kilntest.Stack {
+	t.Helper()
+	export := s.Do(http.MethodDelete, "/abandon", nil).Want(http.StatusOK).Pick()
+	s.Want("DELETE_COMPLETE")
+	for _, entry := range Pick(export, "resources").(map[string]any) {
+		delete(entry.(map[string]any), "token")
+		delete(entry.(map[string]any), "resource_data")
+	}
+	s = k.BeginCreate("", kilntest.Body{"adopt_stack_data": export}).Want("ADOPT_COMPLETE")
+	InStep(t, s)
+	return s
+}
+
+// RequireAdmin skips the test on a real cloud whose account is no admin.
+func RequireAdmin(t *testing.T, k *kilntest.Kiln) {
+	t.Helper()
+	token, err := k.Session().Token(context.Background())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Contains(token.Roles, "admin") {
+		t.Skip("needs an admin")
+	}
+}
+
 // SurvivesLostCalls builds a stack, updates it and deletes it while many of the
 // calls that change something get no answer, or land late. The cloud must end up
 // with what an undisturbed run leaves, and at last with nothing.
@@ -159,13 +189,13 @@ func SurvivesLostCalls(t *testing.T, template string, update kilntest.Params) {
 	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("lost ", seed), func(t *testing.T) {
 			t.Parallel()
-			gotCreated, gotUpdated := run(t, &sandbox.Fault{Path: "/v2", LoseReply: true, Probability: 0.4, Seed: seed})
+			gotCreated, gotUpdated := run(t, &sandbox.Fault{Path: outsideKeystone, LoseReply: true, Probability: 0.4, Seed: seed})
 			kilntest.Equal(t, gotCreated, created)
 			kilntest.Equal(t, gotUpdated, updated)
 		})
 		t.Run(fmt.Sprint("late ", seed), func(t *testing.T) {
 			t.Parallel()
-			run(t, &sandbox.Fault{Path: "/v2", Late: true, Probability: 0.4, Seed: seed})
+			run(t, &sandbox.Fault{Path: outsideKeystone, Late: true, Probability: 0.4, Seed: seed})
 		})
 	}
 }
