@@ -125,14 +125,17 @@ func Repairs(t *testing.T, s *kilntest.Stack, changed, gone string) {
 }
 
 // Readopt abandons a stack and adopts it from an export with only what Heat's
-// has too: each resource's id. It checks that nothing then counts as changed.
+// has too: each resource's id, and the ports that a server made. It checks that
+// nothing then counts as changed.
 func Readopt(t *testing.T, k *kilntest.Kiln, s *kilntest.Stack) *kilntest.Stack {
 	t.Helper()
 	export := s.Do(http.MethodDelete, "/abandon", nil).Want(http.StatusOK).Pick()
 	s.Want("DELETE_COMPLETE")
 	for _, entry := range Pick(export, "resources").(map[string]any) {
 		delete(entry.(map[string]any), "token")
-		delete(entry.(map[string]any), "resource_data")
+		if kind := Pick(entry, "type"); kind != "AWS::EC2::Instance" && kind != "OS::Nova::Server" {
+			delete(entry.(map[string]any), "resource_data")
+		}
 	}
 	s = k.BeginCreate("", kilntest.Body{"adopt_stack_data": export}).Want("ADOPT_COMPLETE")
 	InStep(t, s)
