@@ -93,6 +93,9 @@ func (o *owner) allows(st *stack, action store.Action) error {
 	if action != store.Suspend && action != store.Resume {
 		return nil
 	}
+	if err := o.checkLock(false); err != nil {
+		return err
+	}
 	d, err := o.definition(o.ctx, st)
 	if err != nil {
 		return err

@@ -91,6 +91,8 @@ func (x *explainer) item(sp *stackPlan, item *planItem, path []string, parameter
 	switch {
 	case item.outcome == create:
 		c.Action, changed = plan.Create, w.Props.Map.Keys()
+	case item.gone:
+		c.Action = plan.Replace
 	case item.outcome == replace:
 		c.Action, c.DataLoss = plan.Replace, item.current.loss()
 	case item.outcome == takeBack:

@@ -185,6 +185,8 @@ type verdict struct {
 	observed *value.Map
 	// reason says why, where no property does.
 	reason string
+	// gone says that the cloud no longer has the object, so that replacing it destroys nothing.
+	gone bool
 }
 
 // refusedChange is an update that the environment or the template forbids. The resource keeps its state.
@@ -275,7 +277,7 @@ func (e *Engine) compare(ctx context.Context, c judgeCase, r *recorded) (verdict
 	if c.converge && w.typ.Observe != nil && r.Status != store.Failed {
 		actual, err := e.observe(ctx, w.typ, c.instance(r), old)
 		if errors.Is(err, resource.ErrGone) || cloud.IsNotFound(err) {
-			v.outcome, v.Replace, v.reason = replace, true, "it no longer exists in the cloud"
+			v.outcome, v.Replace, v.gone, v.reason = replace, true, true, "it no longer exists in the cloud"
 			return v, nil
 		} else if err != nil {
 			return v, err

@@ -340,20 +340,13 @@ func (e *Engine) PlanOutcome(ctx context.Context, target *Stack, p *Plan) (store
 	return store.Failed, nil
 }
 
-// DeletePlan discards a plan. A planned stack goes with its last plan, unless
-// that has a name: only the CloudFormation API, which gives names, can delete such a stack.
+// DeletePlan discards a plan.
 func (e *Engine) DeletePlan(ctx context.Context, target *Stack, nameOrID string) error {
 	p, err := e.storedPlan(ctx, target, nameOrID)
 	if err != nil {
 		return err
 	}
-	if err := e.records(target.Project).Delete(ctx, planKind, p.ID); err != nil || target.Action != store.Review || p.Name != "" {
-		return err
-	}
-	if others, err := e.Plans(ctx, target); err != nil || len(others) > 0 {
-		return err
-	}
-	return e.discardPlanned(ctx, target)
+	return e.records(target.Project).Delete(ctx, planKind, p.ID)
 }
 
 // DiscardPlan is DeletePlan, after which a stack that is only planned goes with its last plan.

@@ -166,6 +166,8 @@ type ValidateOptions struct {
 	ShowNested bool
 	// AnyService accepts types whose service the catalog lacks.
 	AnyService bool
+	// Strict also refuses the mistakes that Heat's validate route lets pass.
+	Strict bool
 }
 
 // Validated describes a template that has passed validation.
@@ -178,6 +180,9 @@ type Validated struct {
 // Validate checks a template whose parameters may have no values yet.
 func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Request, options ValidateOptions) (*Validated, error) {
 	d, problems := e.definitionOf(&req, nil, label{project: caller.ProjectID}, true)
+	if d != nil && options.Strict {
+		d, problems = e.strictDefinition(&req, d.label)
+	}
 	v := e.newValidation(ctx, e.config.Identity.Session(caller), settings{})
 	v.allowMissing, v.anyService, v.brief = true, options.AnyService, !options.ShowNested
 	problems, err := v.check(d, problems)
@@ -185,7 +190,7 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 		return nil, err
 	}
 	// What passes Heat's validate route passes here. A refusal lists the other mistakes too.
-	if slices.ContainsFunc(problems.Errors(), func(d Diagnostic) bool { return !d.Late || d.Kind == KindLimit }) {
+	if slices.ContainsFunc(problems.Errors(), func(d Diagnostic) bool { return options.Strict || !d.Late || d.Kind == KindLimit }) {
 		err := refusal(problems)
 		// Heat's validate route gives one error type for what its template checks find.
 		if refused, _ := errors.AsType[*Error](err); refused.Kind == KindValidation || refused.Kind == "ResourceTypeUnavailable" {
@@ -230,10 +235,7 @@ func Lint(ctx context.Context, req Request) []Diagnostic {
 	e := &Engine{config: Config{Limits: Limits{}.withDefaults()}, library: newLibrary(hash, global, nil), log: discard, calls: ctx}
 	d, problems := e.definitionOf(&req, nil, label{}, true)
 	if d != nil {
-		in, own := e.requestInputs(&req, nil)
-		in.parameters = unsetParameters(in)
-		d, problems = e.compile(in, label{}, false)
-		problems = slices.Concat(own, problems)
+		d, problems = e.strictDefinition(&req, label{})
 	}
 	v := e.newValidation(ctx, nil, settings{})
 	var unused diag.List
@@ -245,6 +247,14 @@ func Lint(ctx context.Context, req Request) []Diagnostic {
 	}
 	problems, _ = v.check(d, problems) // it asks nothing, so nothing can fail
 	return append(problems, unused...)
+}
+
+// strictDefinition compiles a readable request as a create would, except that parameters may have no values.
+func (l *library) strictDefinition(req *Request, at label) (*definition, diag.List) {
+	in, own := l.requestInputs(req, nil)
+	in.parameters = unsetParameters(in)
+	d, problems := l.compile(in, at, false)
+	return d, slices.Concat(own, problems)
 }
 
 // unsetParameters gives an unknown value to each parameter that has none.

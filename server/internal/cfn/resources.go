@@ -1,7 +1,6 @@
 package cfn
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -119,7 +118,6 @@ func (c *call) listStackResources(in pagedList) (out resourceSummaries, _ error)
 	return out, err
 }
 
-// signalResource sends what cfn-signal would.
 func (c *call) signalResource(in struct {
 	namedResource
 	UniqueId string `required:""`
@@ -129,9 +127,5 @@ func (c *call) signalResource(in struct {
 	if err != nil {
 		return out, err
 	}
-	body, err := json.Marshal(map[string]string{"Status": in.Status, "UniqueId": in.UniqueId, "Reason": "Signalled by " + c.action, "Data": ""})
-	if err == nil {
-		_, err = c.Engine.Signal(c.ctx, c.caller, st, in.LogicalResourceId, body)
-	}
-	return out, err
+	return out, c.Engine.SignalOutcome(c.ctx, c.caller, st, in.LogicalResourceId, in.UniqueId, in.Status)
 }

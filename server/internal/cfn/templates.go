@@ -34,7 +34,7 @@ func (c *call) validate(in templateSource, parameters []parameter) (engine.Sourc
 	if err := cmp.Or(err, setParameters(&req, parameters)); err != nil {
 		return engine.Sources{}, err
 	}
-	validated, err := c.Engine.Validate(c.ctx, c.caller, req, engine.ValidateOptions{})
+	validated, err := c.Engine.Validate(c.ctx, c.caller, req, engine.ValidateOptions{Strict: !c.heat})
 	if err != nil {
 		return engine.Sources{}, err
 	}
