@@ -21,7 +21,7 @@ type typeCall struct {
 	def    *definition
 
 	started bool
-	// pollNow asks for the completion check as soon as the start's result is saved.
+	// pollNow asks for the next call as soon as this one's result is saved.
 	pollNow bool
 	nested  *nestedMove
 }
@@ -62,7 +62,14 @@ func (c *typeCall) perform(ctx context.Context) (resource.Wait, error) {
 	kind := c.before.Step.Kind
 	action := kind.of(c.Type)
 	if !c.started {
-		if err := c.start(ctx, kind, action); err != nil {
+		// The id of what is found goes to disk first, since the type may go on to overwrite its marker.
+		if lost := c.ID == ""; kind == stepDelete || (kind == stepCreate || kind == stepRelease) && lost {
+			err := c.search(ctx, kind == stepDelete)
+			if c.pollNow = lost && c.ID != ""; err != nil || c.pollNow {
+				return resource.Again, err
+			}
+		}
+		if err := c.start(ctx, action); err != nil {
 			return resource.Done, err
 		}
 		c.started = true
@@ -80,12 +87,7 @@ func (c *typeCall) perform(ctx context.Context) (resource.Wait, error) {
 	return resource.Done, c.complete(ctx, kind)
 }
 
-func (c *typeCall) start(ctx context.Context, kind stepKind, action resource.Action) error {
-	if kind == stepDelete || (kind == stepCreate || kind == stepRelease) && c.ID == "" {
-		if err := c.search(ctx, kind == stepDelete); err != nil {
-			return err
-		}
-	}
+func (c *typeCall) start(ctx context.Context, action resource.Action) error {
 	if action.Start != nil {
 		return action.Start(ctx, c.Instance)
 	}

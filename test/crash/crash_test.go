@@ -31,7 +31,10 @@ type scenario struct {
 var scenarios = []scenario{
 	{name: "network"},
 	{name: "servers"},
-	{name: "groups", policies: []string{"grow", "shrink"}},
+	{name: "groups"},
+	{name: "scaling", policies: []string{"grow", "shrink"}},
+	{name: "storage"},
+	{name: "aws"},
 	{name: "software", guests: true},
 	{name: "admin", admin: true},
 	{name: "balancing", sandboxOnly: true},

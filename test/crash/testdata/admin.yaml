@@ -37,3 +37,14 @@ resources:
     properties:
       port: {get_resource: parent_port}
       sub_ports: [{port: {get_resource: child_port}, segmentation_type: vlan, segmentation_id: {if: [second, 12, 11]}}]
+  volume_type:
+    type: OS::Cinder::VolumeType
+    properties:
+      name: fast
+      description: {if: [second, b, a]}
+      is_public: false
+      projects: {if: [second, [alt_demo], [demo]]}
+      metadata: {tier: {if: [second, b, a]}}
+  encryption:
+    type: OS::Cinder::EncryptedVolumeType
+    properties: {volume_type: {get_resource: volume_type}, provider: luks, key_size: {if: [second, 512, 256]}}

@@ -28,3 +28,6 @@ resources:
       LaunchConfigurationName: {get_resource: launch}
       LoadBalancerNames: [{get_resource: balancer}]
       Size: {if: [second, 2, 1]}
+  database:
+    type: AWS::RDS::DBInstance
+    properties: {AllocatedStorage: 1, DBInstanceClass: m1.nano, Engine: MySQL, MasterUsername: admin, MasterUserPassword: password}

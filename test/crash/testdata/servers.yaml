@@ -11,12 +11,9 @@ resources:
     properties:
       name: {list_join: ["-", [{get_param: OS::stack_name}, {if: [second, b, a]}]]}
       save_private_key: true
-  server_group:
+  server_group: # one that the template names can carry no marker
     type: OS::Nova::ServerGroup
     properties: {policies: [{if: [second, soft-affinity, soft-anti-affinity]}]}
-  named_server_group:
-    type: OS::Nova::ServerGroup
-    properties: {name: named, policies: [soft-affinity]}
   replaced:
     type: OS::Nova::Server
     properties:

@@ -29,10 +29,14 @@ var ErrAgain = errors.New("the object has changed")
 func (o *Object) Create(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
 	field, text := o.marker(r)
 	own := o.given(r, field)
+	known := r.ID != ""
 	if err := o.retrieve(ctx, r); err != nil {
 		return resource.Done, err
 	}
-	if r.ID != "" {
+	if !known && r.ID != "" {
+		return resource.Again, nil // the marker stays until the id is on disk
+	}
+	if known {
 		var body *value.Map
 		if !isEmpty(own) && !r.Progress.Bool(sentKey) {
 			body = value.MapOf(field, own)
