@@ -70,7 +70,11 @@ func (t *tree) export(ctx context.Context, st *stack, masked bool) (*value.Map, 
 			resources.Set(name, entry)
 		}
 	}
-	env := maskedEnvironment(d)
+	top, err := t.rootDefinition(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	env := maskedEnvironment(d, top)
 	if !masked {
 		env = d.env.own.WithParameters(d.parameters).Document()
 	}

@@ -324,7 +324,7 @@ func (e *Engine) PlanSources(ctx context.Context, target *Stack, nameOrID string
 		return Sources{}, errPlanApplied
 	}
 	d, err := p.Move.definition(e.library, label{target.Name, target.ID, target.Project})
-	return Sources{d}, err
+	return Sources{d, d}, err
 }
 
 // PlanOutcome says how far the operation of an applied plan has come.

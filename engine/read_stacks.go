@@ -152,7 +152,10 @@ func (e *Engine) open(ctx context.Context, caller identity.Caller, target *Stack
 
 func evaluateOutput(s scope, output *template.Output) (Output, error) {
 	v, err := s.def.Eval(output.Value, s)
-	result := Output{Key: output.Name, Description: output.Description, Value: value.JSON(value.Reveal(v))}
+	if !s.def.source.generated() { // a group's outputs are Kiln's own, and nobody has declared them
+		v = value.Reveal(v)
+	}
+	result := Output{Key: output.Name, Description: output.Description, Value: value.JSON(v)}
 	if errors.Is(err, store.ErrUnavailable) {
 		return result, err
 	} else if err != nil {
@@ -188,12 +191,29 @@ func (e *Engine) Output(ctx context.Context, caller identity.Caller, target *Sta
 }
 
 // Sources is what a stack was made from. Each method does its own work.
-type Sources struct{ def *definition }
+type Sources struct {
+	def *definition
+	// root is the definition of the root stack, which may be def.
+	root *definition
+}
 
 // Sources returns a stack's template, environment and files.
 func (e *Engine) Sources(ctx context.Context, caller identity.Caller, target *Stack) (Sources, error) {
-	_, _, d, err := e.open(ctx, caller, target)
-	return Sources{d}, err
+	t, _, d, err := e.open(ctx, caller, target)
+	if err != nil {
+		return Sources{}, err
+	}
+	root, err := locked(t, func() (*definition, error) { return t.rootDefinition(ctx, d) })
+	return Sources{d, root}, err
+}
+
+// rootDefinition returns that of the root stack, or own if the root has been deleted. It needs the lock.
+func (t *tree) rootDefinition(ctx context.Context, own *definition) (*definition, error) {
+	root, err := t.stack(ctx, t.rootID)
+	if root == nil {
+		return own, err
+	}
+	return t.definition(ctx, root)
 }
 
 // Template returns the template as JSON.
@@ -203,22 +223,23 @@ func (s Sources) Template() json.RawMessage { return value.JSON(s.def.Template.D
 func (s Sources) TemplateText() string { return s.def.source.text() }
 
 // Environment returns the environment as JSON, with hidden values masked.
-func (s Sources) Environment() json.RawMessage { return value.JSON(maskedEnvironment(s.def)) }
+func (s Sources) Environment() json.RawMessage { return value.JSON(maskedEnvironment(s.def, s.root)) }
 
 // Files returns the files, which the caller must not change.
 func (s Sources) Files() map[string]string { return s.def.files.own }
 
-// maskedEnvironment masks the values of hidden parameters. A default is for the
-// nested templates too, so it is masked if any of them hides that name.
-func maskedEnvironment(d *definition) *value.Map {
+// maskedEnvironment masks the values of hidden parameters. A default is for all
+// the templates under a root, so it is masked if any of them hides that name.
+func maskedEnvironment(d, root *definition) *value.Map {
 	doc := d.env.own.Document().Clone()
-	hides := func(t *template.Template, name string) bool {
-		return t != nil && t.Parameter(name) != nil && t.Parameter(name).Hidden
+	hides := func(d *definition, name string) bool {
+		t := d.Template
+		return t != nil && t.Parameter(name) != nil && t.Parameter(name).Hidden || slices.Contains(d.env.own.EncryptedParamNames, name)
 	}
 	mask := func(section string, values *value.Map, hidden func(string) bool) {
 		values = values.Clone()
 		for _, name := range values.Keys() {
-			if hides(d.Template, name) || slices.Contains(d.env.own.EncryptedParamNames, name) || hidden(name) {
+			if hides(d, name) || hidden(name) {
 				values.Set(name, value.Masked)
 			}
 		}
@@ -227,7 +248,7 @@ func maskedEnvironment(d *definition) *value.Map {
 	mask("parameters", merged(d.env.own.Parameters, d.parameters), func(string) bool { return false })
 	if defaults := d.env.own.ParameterDefaults; defaults.Len() > 0 {
 		hidden := d.files.hiddenParameters()
-		mask("parameter_defaults", defaults, func(name string) bool { return hidden[name] })
+		mask("parameter_defaults", defaults, func(name string) bool { return hidden[name] || hides(root, name) })
 	}
 	return doc
 }

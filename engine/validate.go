@@ -199,8 +199,8 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 		return nil, err
 	}
 	doc := describe(d, v.root.items)
-	doc.Set("Environment", maskedEnvironment(d))
-	return &Validated{Document: value.JSON(doc), Sources: Sources{d}}, nil
+	doc.Set("Environment", maskedEnvironment(d, d))
+	return &Validated{Document: value.JSON(doc), Sources: Sources{d, d}}, nil
 }
 
 // describe lists a template's parameters, and those of the nested stacks that items hold.

@@ -146,16 +146,19 @@ func (s *Stack) ShownParameters() map[string]string {
 	return shown
 }
 
-// DescribeParameters returns the Parameters of the validate route. Values and
-// defaults are as the caller wrote them, hidden or not: clients fill forms from them.
+// DescribeParameters returns the Parameters of the validate route. Clients fill
+// forms from the defaults, so a hidden one from an environment is left out rather than masked.
 func (s *Stack) DescribeParameters() *value.Map {
 	all := value.NewMap(len(s.Template.Parameters))
 	for _, p := range s.Template.Parameters {
 		m := value.MapOf("Type", string(p.Type), "Description", p.Description, "NoEcho", strconv.FormatBool(p.Hidden), "Label", p.Label)
-		if v, _ := s.fallback(p); v != nil {
+		if v, _ := s.fallback(p); v != nil && (!p.Hidden || value.Equal(v, p.Default)) {
 			m.Set("Default", v)
 		}
 		if v, _ := s.given(p.Name); v != nil && !isUnknown(v) {
+			if p.Hidden {
+				v = value.Masked
+			}
 			m.Set("Value", v)
 		}
 		if len(p.tags) > 0 {

@@ -5,10 +5,7 @@
 // after handing it on.
 package value
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Masked stands in for a secret wherever one would be shown.
 const Masked = "******"
@@ -131,14 +128,6 @@ func appendSecretTexts(texts []string, v any, hidden bool) []string {
 		}
 	}
 	return texts
-}
-
-// Scrub masks in text whatever is secret in v.
-func Scrub(text string, v any) string {
-	for _, secret := range SecretTexts(v) {
-		text = strings.ReplaceAll(text, secret, Masked)
-	}
-	return text
 }
 
 // Equal compares two values by content. Secret marks and key order do not

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -97,5 +98,23 @@ func TestFloatsPrintAsInPython(t *testing.T) {
 func TestClipKeepsCharactersWhole(t *testing.T) {
 	if got := Clip("窯窯", 4); got != "窯..." {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestScrubKnowsASecretHoweverItIsWritten(t *testing.T) {
+	secret := "it's \"open\"\n  sesame"
+	long := strings.Repeat("sesame.", 100)
+	for text, want := range map[string]string{
+		"no " + Quote(secret):          `no "******"`,
+		`no 'it\'s "open"\n  sesame'`:  "no '******'",
+		`no it's "open" sesame here`:   "no ****** here",
+		"/?" + url.QueryEscape(secret): "/?******",
+		"no " + Quote(long):            `no "******..."`,
+		"no " + long[:30] + "…":        "no ******…",
+		"it's no sesame seed...":       "it's no sesame seed...",
+	} {
+		if got := Scrub(text, []any{Hide(secret), Hide(long)}); got != want {
+			t.Errorf("%s became %s, want %s", text, got, want)
+		}
 	}
 }
