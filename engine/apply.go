@@ -303,6 +303,7 @@ func (r *run) act(node int, d *decision) {
 		case d.adoption != nil:
 			d.adoption.record(current)
 			begin(current, stepAdopt, nil)
+			current.Step.Progress.Map = value.MapOf("metadata", d.adoption.Get("metadata"))
 		default:
 			begin(current, stepCreate, nil)
 		}

@@ -146,7 +146,7 @@ type Type struct {
 	// SnapshotOnDelete allows the deletion policy Snapshot.
 	SnapshotOnDelete bool
 	// Adopt finishes taking over an existing object, after the engine has set
-	// r.ID and r.Data from an export, Kiln's or Heat's.
+	// r.ID and r.Data from an export, Kiln's or Heat's. r.Progress has its "metadata".
 	Adopt Func
 
 	// Read fetches the object and returns its attributes, with the cloud's whole

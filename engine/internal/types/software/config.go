@@ -34,6 +34,7 @@ func configType(t resource.Type, group string, compose composer) *resource.Type 
 		if err != nil {
 			return err
 		}
+		c.Inputs, c.Outputs = mapped(items(c.Inputs), withEmptyDefault), mapped(items(c.Outputs), described)
 		r.ID = configID(r)
 		c.ID, c.Name, c.Group, c.Content = r.ID, r.PhysicalName(), orElse(r.Props.Marked("group"), group), content
 		r.SetAttributes(value.MapOf("config", content))
@@ -111,7 +112,10 @@ func component() *resource.Type {
 		}}),
 		Validate: validateComponent,
 	}, componentGroup, func(_ context.Context, r *resource.Instance) (any, error) {
-		return value.MapOf("configs", r.Props.Marked("configs")), nil
+		return value.MapOf("configs", mapped(items(r.Props.Marked("configs")), func(given any) any {
+			config := entries(given)
+			return value.MapOf("actions", config.Get("actions"), "config", config.Get("config"), "tool", config.Get("tool"))
+		})), nil
 	})
 }
 
@@ -185,6 +189,21 @@ func declare(p resource.Props) (Config, error) {
 		inputs = append(inputs, input)
 	}
 	return Config{Inputs: append([]any{}, inputs...), Outputs: p.Marked("outputs"), Options: p.Marked("options")}, nil
+}
+
+// described gives a template's input or output the description that Heat's have, if only an empty one.
+func described(declaration any) any {
+	filled := entries(declaration).Clone()
+	filled.Set("description", orElse(filled.Get("description"), ""))
+	return filled
+}
+
+// withEmptyDefault sees to it that a template's input which nobody gives is empty on the server, and not null.
+func withEmptyDefault(declaration any) any {
+	filled := entries(described(declaration))
+	empty := value.MapOf("String", "", "Number", 0, "Boolean", false, "CommaDelimitedList", []any{}, "Json", &value.Map{})
+	filled.Set("default", orElse(filled.Get("default"), empty.Get(text(filled.Get("type")))))
+	return filled
 }
 
 // typedDefault converts an input's default to the input's type. As in Heat, "" suits every type.

@@ -35,17 +35,19 @@ func TestAConfigIsStoredWithTypedDefaults(t *testing.T) {
 		        - {name: port, type: Number, default: {get_param: port}, replace_on_change: true}
 		        - {name: hosts, type: CommaDelimitedList, default: "a,b"}
 		        - {name: debug, type: Boolean, default: ""}
+		        - {name: extras, type: Json, description: More.}
 		      outputs: [{name: pid}]`
 	s := k.Create(template)
 	id := s.PhysicalID("script")
 	stored := k.Get("/software_configs/" + id).Pick("software_config").(object)
 	kilntest.Equal(t, []any{stored["group"], stored["config"], stored["options"]}, []any{"script", "serve", object{"quiet": true}})
 	kilntest.Equal(t, stored["inputs"], []object{
-		{"name": "port", "type": "Number", "default": 80, "replace_on_change": true},
-		{"name": "hosts", "type": "CommaDelimitedList", "default": []string{"a", "b"}},
-		{"name": "debug", "type": "Boolean", "default": ""},
+		{"name": "port", "description": "", "type": "Number", "default": 80, "replace_on_change": true},
+		{"name": "hosts", "description": "", "type": "CommaDelimitedList", "default": []string{"a", "b"}},
+		{"name": "debug", "description": "", "type": "Boolean", "default": ""},
+		{"name": "extras", "description": "More.", "type": "Json", "default": object{}},
 	})
-	kilntest.Equal(t, stored["outputs"], []object{{"name": "pid", "type": "String", "error_output": false}})
+	kilntest.Equal(t, stored["outputs"], []object{{"name": "pid", "description": "", "type": "String", "error_output": false}})
 
 	s.Patch(params{"port": "81"}).Act("check")
 	k.Get("/software_configs/" + id).Want(http.StatusNotFound)

@@ -1,11 +1,16 @@
 package software_test
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/xml"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +24,7 @@ import (
 
 // onNova is rollout with a server that Kiln boots.
 var onNova = strings.Replace(rollout, "OS::Heat::DeployedServer, properties: {",
-	"OS::Nova::Server, metadata: {role: web}, properties: {image: fedora, flavor: m1.small, "+
+	"OS::Nova::Server, metadata: {role: web}, properties: {image: fedora, flavor: m1.small, networks: [{network: private}], "+
 		"user_data_format: SOFTWARE_CONFIG, user_data: {get_resource: script}, ", 1)
 
 func agentSettings(s *kilntest.Stack, collector string) object {
@@ -85,10 +90,10 @@ func TestMetadataInSwiftFollowsDeploymentsFromAnywhere(t *testing.T) {
 	t.Parallel()
 	k := kilntest.Start(t)
 	s := k.Create(onNova, params{"transport": "NO_SIGNAL", "polling": "POLL_TEMP_URL"})
-	url := agentSettings(s, "request")["metadata_url"].(string)
+	address := agentSettings(s, "request")["metadata_url"].(string)
 	inSwift := func(want ...string) {
 		t.Helper()
-		kilntest.Equal(t, k.Guest().Get(url).Pick("deployments", "config"), want)
+		kilntest.Equal(t, k.Guest().Get(address).Pick("deployments", "config"), want)
 	}
 	inSwift("greet")
 
@@ -104,7 +109,36 @@ func TestMetadataInSwiftFollowsDeploymentsFromAnywhere(t *testing.T) {
 
 	// The agent learns of a new transport by the old one.
 	s.Patch(params{"polling": "POLL_SERVER_CFN"})
-	kilntest.Equal(t, k.Guest().Get(url).Pick("os-collect-config", "collectors"), []string{"ec2", "cfn", "local"})
+	kilntest.Equal(t, k.Guest().Get(address).Pick("os-collect-config", "collectors"), []string{"ec2", "cfn", "local"})
+}
+
+func TestAServerInANestedStackPollsWithItsKey(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t, kilntest.WithKeystone())
+	s := k.Create("resources: {inner: {type: inner.yaml, properties: {transport: NO_SIGNAL}}}", kilntest.Files{"inner.yaml": rollout})
+	cfn := agentSettings(s.Nested("inner"), "cfn")
+	describe := func(resource string) *kilntest.Reply {
+		address, _ := url.Parse(cfn["metadata_url"].(string))
+		// As os-collect-config sends it, with no Timestamp and no Version.
+		query := url.Values{
+			"Action": {"DescribeStackResource"}, "StackName": {cfn["stack_name"].(string)}, "LogicalResourceId": {resource},
+			"AWSAccessKeyId": {cfn["access_key_id"].(string)}, "SignatureVersion": {"2"}, "SignatureMethod": {"HmacSHA256"},
+		}
+		mac := hmac.New(sha256.New, []byte(cfn["secret_access_key"].(string)))
+		fmt.Fprintf(mac, "GET\n%s\n%s\n%s", address.Host, address.Path, query.Encode())
+		query.Set("Signature", base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+		return k.Guest().Get(address.String()+"?"+query.Encode(), "Content-Type", "application/json")
+	}
+	var reply struct {
+		XMLName  xml.Name
+		Metadata []byte `xml:"DescribeStackResourceResult>StackResourceDetail>Metadata"`
+	}
+	var metadata any
+	if err := errors.Join(xml.Unmarshal(describe("server").Want(http.StatusOK).Body, &reply), json.Unmarshal(reply.Metadata, &metadata)); err != nil {
+		t.Fatal(err)
+	}
+	kilntest.Equal(t, []any{reply.XMLName.Space, metadata}, []any{"", s.Nested("inner").Metadata("server")})
+	describe("rollout").Want(http.StatusForbidden)
 }
 
 func TestOSCollectConfigPollsEachTransport(t *testing.T) {

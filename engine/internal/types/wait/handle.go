@@ -48,7 +48,7 @@ func handle(t resource.Type) *resource.Type {
 		r.ID = guest.ID(r, "handle")
 		return guest.Connect(ctx, r, transportOf(r))
 	}
-	t.Adopt = func(ctx context.Context, r *resource.Instance) error { return guest.Connect(ctx, r, transportOf(r)) }
+	t.Adopt = adopt
 	t.Delete.Start = func(ctx context.Context, r *resource.Instance) error { return guest.Disconnect(ctx, r, transportOf(r)) }
 	t.Signal = receive
 	t.Metadata = func(_ context.Context, r *resource.Instance) (*value.Map, error) {
@@ -59,6 +59,18 @@ func handle(t resource.Type) *resource.Type {
 		return metadata, nil
 	}
 	return &t
+}
+
+// adopt takes over the signals in Heat's export, where they are the handle's metadata.
+func adopt(ctx context.Context, r *resource.Instance) error {
+	received := signalsOf(r).Clone()
+	for id, signal := range r.Progress.Map("metadata").Values.All() {
+		if resource.PropsOf(signal).Has(formats[r.Type.Name].status) {
+			received.Set(id, signal)
+		}
+	}
+	r.Data.Set(signalsKey, received)
+	return guest.Connect(ctx, r, transportOf(r))
 }
 
 func receive(ctx context.Context, r *resource.Instance, details any) (string, error) {
@@ -124,7 +136,7 @@ func heatHandle() *resource.Type {
 }
 
 func directions(_ context.Context, r *resource.Instance) (any, error) {
-	var found any
+	found := &value.Map{}
 	switch transportOf(r) {
 	case guest.CFNSignal:
 		signed, err := guest.WaitURL(r)

@@ -192,6 +192,15 @@ func TestSignedURLsRefuseBadInput(t *testing.T) {
 	}
 }
 
+func TestAnAdoptedHandleKeepsHeatsSignals(t *testing.T) {
+	t.Parallel()
+	s := kilntest.Start(t).BeginCreate(heatFlavour, kilntest.Body{"adopt_stack_data": `{"resources": {
+		"handle": {"resource_id": "5f", "metadata": {"web": {"status": "SUCCESS", "reason": "up", "data": "ready"}}},
+		"booted": {}, "reader": {}}}`}).Want("ADOPT_COMPLETE")
+	kilntest.Equal(t, s.Output("data"), `{"web": "ready"}`)
+	s.Patch(params{"timeout": 60})
+}
+
 func TestAHandleHoldsOnlySoMuch(t *testing.T) {
 	t.Parallel()
 	s := waiting(kilntest.Start(t), heatFlavour)
