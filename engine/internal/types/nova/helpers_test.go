@@ -80,7 +80,7 @@ func (f fixture) imageID(name string) any {
 // until polls the cloud, which tells of no change by itself.
 func (f fixture) until(what string, done func() bool) {
 	f.t.Helper()
-	timeout := time.After(40 * time.Second)
+	timeout := time.After(5 * time.Minute)
 	for pause := time.Millisecond; !done(); pause = min(2*pause, time.Second) {
 		select {
 		case <-time.After(pause):

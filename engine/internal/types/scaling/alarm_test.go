@@ -45,7 +45,11 @@ func TestAnAlarmMovesBetweenItsStates(t *testing.T) {
 	// A shorter period leaves it with no samples.
 	s.Update(alarmed("Period: 1, InsufficientDataActions: [{get_resource: down}]"))
 	await(s, 1, "from OK to INSUFFICIENT_DATA")
-	await(s, 1, "Scaling complete: the size is 3")
+	await(s, 1, "Policy down")
+	kept, err := k.Store.AllRecords(t.Context(), "alarm-samples")
+	if err != nil || len(kept) > 0 {
+		t.Errorf("%d sets of samples have outlived their use: %v", len(kept), err)
+	}
 
 	s.Delete()
 	equal(t, alarmStates(k), []string{})
@@ -106,7 +110,9 @@ func TestTheExampleScalesFromMetricToBalancer(t *testing.T) {
 	s := k.Create(string(template))
 	equal(t, backends(s), strings.Split(s.Text("servers"), ","))
 
-	putSample(k, 93)
+	// As curl -d sends it.
+	k.Do(http.MethodPost, "/metric_samples", `{"samples": [{"namespace": "shop", "metric_name": "Load", "value": 93}]}`,
+		"Content-Type", "application/x-www-form-urlencoded").Want(http.StatusNoContent)
 	await(s, 1, "Scaling complete: the size is 2")
 	equal(t, len(backends(s)), 2)
 	equal(t, backends(s), sortedList(s.Text("servers")))

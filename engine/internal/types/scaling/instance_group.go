@@ -83,7 +83,9 @@ func (f fleet) build(t resource.Type) *resource.Type {
 		}
 		return ro, err
 	}
-	return group{survey: survey, output: fleetOutput, finished: f.sizing.startCooldown}.build(t)
+	built := group{survey: survey, output: fleetOutput, finished: f.sizing.startCooldown}.build(t)
+	built.Create.Start = warningOfZones(built.Create.Start)
+	return built
 }
 
 // rolling is false while the launch configuration is the one that arrived with
@@ -125,13 +127,30 @@ func (f fleet) validate(r *resource.Instance) error {
 	return errors.Join(problems...)
 }
 
-const zonesDescription = "Required for CloudFormation's sake. As in Heat, Nova chooses the zone, and naming one gives a warning."
+const (
+	zonesDescription = "Required for CloudFormation's sake. As in Heat, Nova chooses the zone, and naming one gives a warning."
+	zonesIgnored     = "has no effect: as in Heat, Nova chooses the zone"
+)
 
 func validateZones(r *resource.Instance) error {
-	if r.Token == "" && slices.ContainsFunc(r.Props.Strings("AvailabilityZones"), func(zone string) bool { return zone != "" && zone != "nova" }) {
-		return warning("AvailabilityZones", "has no effect: as in Heat, Nova chooses the zone")
+	if r.Token == "" && namesZone(r) {
+		return warning("AvailabilityZones", zonesIgnored)
 	}
 	return nil
+}
+
+func namesZone(r *resource.Instance) bool {
+	return slices.ContainsFunc(r.Props.Strings("AvailabilityZones"), func(zone string) bool { return zone != "" && zone != "nova" })
+}
+
+// warningOfZones repeats the warning in an event, since a create shows no others.
+func warningOfZones(start resource.Func) resource.Func {
+	return func(ctx context.Context, r *resource.Instance) error {
+		if namesZone(r) {
+			r.Event("AvailabilityZones " + zonesIgnored)
+		}
+		return start(ctx, r)
+	}
 }
 
 func (f fleet) definition(ctx context.Context, r *resource.Instance) (*value.Map, error) {

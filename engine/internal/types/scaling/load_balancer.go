@@ -33,7 +33,6 @@ func loadBalancer() *resource.Type {
 	blank := resource.Attribute{Kind: resource.String, Description: "Always empty: " + noCounterpart + ".", Get: func(context.Context, *resource.Instance) (any, error) {
 		return "", nil
 	}}
-	apply := resource.Action{Start: configureBalancer}
 	return &resource.Type{
 		Name: "AWS::ElasticLoadBalancing::LoadBalancer",
 		Description: "An instance that runs HAProxy. The parameter defaults LbImageId (fedora) and LbFlavor (m1.small) " +
@@ -71,8 +70,8 @@ func loadBalancer() *resource.Type {
 		Repeatable: true,
 		Validate:   validateBalancer,
 		Child:      func(_ context.Context, r *resource.Instance) (resource.Child, error) { return balancerChild(r), nil },
-		Create:     apply,
-		Update:     apply,
+		Create:     resource.Action{Start: warningOfZones(configureBalancer)},
+		Update:     resource.Action{Start: configureBalancer},
 		Background: resource.Action{Start: func(_ context.Context, r *resource.Instance) error {
 			r.SetChild(balancerChild(r))
 			return nil

@@ -194,6 +194,11 @@ func TestRemappingEitherNameRemapsTheMembers(t *testing.T) {
 	}
 }
 
+func TestAZoneThatHasNoEffectGivesAnEvent(t *testing.T) {
+	s := start(t).Create(strings.Replace(pools["AWS"], "[nova]", "[east, west]", 1), params{"size": 0})
+	equal(t, len(reasons(s, "AvailabilityZones has no effect")), 1)
+}
+
 func TestBadGroupsAreRefusedByName(t *testing.T) {
 	k := start(t)
 	for _, c := range []struct{ pool, old, text, mention string }{
