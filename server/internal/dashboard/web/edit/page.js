@@ -100,7 +100,7 @@ function editor(key, draft, signal) {
     h("div", "title", h("h1", "", title), h("span", "spacer"), key === "new" && h("a", { href: "#/new/starter" }, "Start from an example")),
     h("div", "editor", documents.element, form));
   page.addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit());
-  documents.code.input.autofocus = true;
+  documents.code.input.dataset.focus = "";
   check();
   return page;
 }

@@ -24,7 +24,13 @@ function control(parameter, placeholder, value) {
     return h("select", "", h("option", { value: "" }, placeholder), ...[...new Set([...choices, value])].map((choice) => choice && h("option", { value: choice }, choice)));
   }
   // An input would drop the line ends of a pasted key or certificate.
-  return h("textarea", { rows: 1, spellcheck: "false", autocapitalize: "off", placeholder });
+  const area = h("textarea", { rows: 1, spellcheck: "false", autocapitalize: "off", placeholder });
+  area.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || parameter.Type === "Json" || area.value.includes("\n")) return;
+    event.preventDefault(); // it looks like an input, so it submits like one
+    area.form?.requestSubmit();
+  });
+  return area;
 }
 
 export class ParameterForm {

@@ -11,8 +11,9 @@ const pattern = /^(?:(.+?):(\d+):(\d+): )?(?:([\w-]+[.[]\S*): )?(.*)$/s;
 
 /** @param {string} text @returns {Problem[]} */
 export function parseProblems(text) {
-  return text.split("\n").filter(Boolean).map((line) => {
+  const problems = text.split("\n").filter(Boolean).map((line) => {
     const [, file, row, column, path, message] = pattern.exec(line) ?? [];
     return { message, path, at: file ? { file, line: Number(row), column: Number(column) } : undefined };
   });
+  return problems.sort((a, b) => (a.at?.file ?? "").localeCompare(b.at?.file ?? "") || (a.at?.line ?? 0) - (b.at?.line ?? 0));
 }

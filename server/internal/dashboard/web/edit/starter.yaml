@@ -13,6 +13,7 @@ parameters:
   image: {type: string, label: Image, default: cirros}
   flavor: {type: string, label: Flavor, default: m1.tiny}
   public_network: {type: string, label: External network, default: public}
+  boot_time: {type: number, label: Seconds to wait for booting, default: 3}
 
 resources:
   network:
@@ -74,6 +75,12 @@ resources:
           flavor: {get_param: flavor}
           networks: [{subnet: {get_resource: subnet}}]
           security_groups: [{get_resource: firewall}]
+
+  booted:
+    type: OS::Heat::Delay
+    depends_on: web
+    properties:
+      min_wait: {get_param: boot_time}
 
 outputs:
   bastion:

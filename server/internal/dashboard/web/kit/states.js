@@ -22,7 +22,7 @@ export async function load(element, signal, build) {
     const content = await build(signal);
     if (signal.aborted) return;
     fill(element, content);
-    /** @type {HTMLElement | null} */ (element.querySelector("[autofocus]"))?.focus();
+    /** @type {HTMLElement | null} */ (element.querySelector("[data-focus]"))?.focus();
   } catch (error) {
     if (!signal.aborted) fill(element, blank("This could not be loaded", messageOf(error), button("Try again", () => load(element, signal, build))));
   }

@@ -32,6 +32,9 @@ function longestChain(live, operation, now) {
   return chain;
 }
 
+/** @param {Step[]} steps */
+const underTheirParents = (steps) => [...Map.groupBy(steps, (step) => step.start.path.split("/")[0]).values()].flat();
+
 /** @param {LiveStack} live @param {Operation} operation */
 function titleOf(live, { start }) {
   const of = start.stack_id === live.ref.id ? "" : ` of ${start.path}`;
@@ -86,7 +89,8 @@ export function timelineTab(live, signal) {
     fill(axis, ...[0, 0.25, 0.5, 0.75].map((share) => h("span", "", share ? duration(share * length) : "0")));
     /** @param {Step} step */
     const took = (step) => endOf(step, now) - step.start.time;
-    rows.show(order.selectedIndex ? operation.steps.toSorted((a, b) => took(b) - took(a)) : [...operation.steps], blank("This operation has changed no resource", ""));
+    const steps = order.selectedIndex ? operation.steps.toSorted((a, b) => took(b) - took(a)) : underTheirParents(operation.steps);
+    rows.show(steps, blank("This operation has changed no resource", ""));
   }
 
   live.watch(signal, draw);

@@ -1,0 +1,186 @@
+package dashboard_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+
+	"github.com/kiln-project/kiln/internal/kilntest"
+)
+
+// The tests take turns in one Chromium, which is heavy. Each has its own tab, and by its Kiln's port its own storage.
+var (
+	closeBrowser = func() {}
+	browser      = sync.OnceValues(startBrowser)
+)
+
+func TestMain(m *testing.M) {
+	defer func() { closeBrowser() }()
+	m.Run()
+}
+
+func startBrowser() (context.Context, error) {
+	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.WindowSize(1440, 900), chromedp.StartTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium does not start as root otherwise
+	})
+	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, cancel := chromedp.NewContext(allocator)
+	closeBrowser = func() { cancel(); release() }
+	return ctx, chromedp.Do(ctx)
+}
+
+const patience = 15*time.Second
+
+// A tab drives the dashboard with a user's mouse and keys. Its methods wait for what they need.
+type tab struct {
+	t   testing.TB
+	ctx context.Context
+}
+
+// visit opens an address behind /ui/. An exception or a breach of the Content-Security-Policy fails the test.
+func visit(t testing.TB, k *kilntest.Kiln, address string) *tab {
+	t.Helper()
+	if _, err := exec.LookPath("chromium"); err != nil {
+		t.Skip("needs chromium on PATH")
+	}
+	shared, err := browser()
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := chromedp.NewContext(shared)
+	p := &tab{t, ctx}
+	p.do(chromedp.EmulateViewport(1440, 860))
+	messages := chromedp.Console(ctx)
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			if message.Source != "network" { // a refused request is the page's to report
+				t.Errorf("console: %s", message)
+			}
+		}
+	})
+	t.Cleanup(func() { cancel(); listening.Wait() })
+	p.do(chromedp.Navigate(k.URL + "/ui/" + address))
+	return p
+}
+
+// at returns the address of a stack's page.
+func at(s *kilntest.Stack, view string) string { return "#" + s.Path + "/" + view }
+
+func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	if err := chromedp.Do(p.ctx, steps...); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func evaluate[T any](p *tab, expression string) T {
+	p.t.Helper()
+	result, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	if err != nil {
+		p.t.Fatalf("%s: %v", expression, err)
+	}
+	return result
+}
+
+// await returns the first truthy value of an expression, which is tried once a frame.
+func await[T any](p *tab, expression string) T {
+	p.t.Helper()
+	return evaluate[T](p, fmt.Sprintf(`(async () => {
+		for (const end = Date.now() + %d; Date.now() < end; await new Promise(requestAnimationFrame)) {
+			const value = %s;
+			if (value) return value;
+		}
+		throw new Error("waited in vain; the page says:\n" + document.body.innerText);
+	})()`, patience.Milliseconds(), expression))
+}
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
+}
+
+// visible is an expression for the first element in view that matches and has the text.
+func visible(selector, text string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%s)].find((e) => e.checkVisibility() && e.textContent.includes(%s))`, quote(selector), quote(text))
+}
+
+// sees waits for an element with the text, and returns all of its text.
+func (p *tab) sees(selector, text string) string {
+	p.t.Helper()
+	return await[[]string](p, `((e) => e && [e.textContent])(`+visible(selector, text)+`)`)[0]
+}
+
+func (p *tab) seesNo(selector string) {
+	p.t.Helper()
+	await[bool](p, "!"+visible(selector, ""))
+}
+
+// texts returns the text of each element that matches now.
+func (p *tab) texts(selector string) []string {
+	p.t.Helper()
+	return evaluate[[]string](p, fmt.Sprintf(`[...document.querySelectorAll(%s)].map((e) => e.textContent)`, quote(selector)))
+}
+
+// click waits until nothing covers the element.
+func (p *tab) click(selector, text string) {
+	p.t.Helper()
+	point := await[[2]float64](p, `((e) => {
+		if (!e) return;
+		e.scrollIntoView({block: "nearest"});
+		const box = e.getBoundingClientRect(), point = [box.x + box.width / 2, box.y + box.height / 2];
+		return e.contains(document.elementFromPoint(...point)) && !e.ariaBusy && point;
+	})(`+visible(selector, text)+`)`)
+	p.do(chromedp.MouseClickXY(point[0], point[1]))
+}
+
+// paste replaces the text of a field.
+func (p *tab) paste(selector, text string) {
+	p.t.Helper()
+	p.click(selector, "")
+	await[bool](p, `(document.activeElement.select(), true)`)
+	if _, err := chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: text}); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p *tab) press(keys string) {
+	p.t.Helper()
+	p.do(chromedp.KeyEvent(keys))
+}
+
+func (p *tab) value(selector string) string {
+	p.t.Helper()
+	return await[[]string](p, `((e) => e && [e.value])(`+visible(selector, "")+`)`)[0]
+}
+
+func (p *tab) focusIsOn(selector string) {
+	p.t.Helper()
+	await[bool](p, `document.activeElement.matches(`+quote(selector)+`)`)
+}
+
+func (p *tab) statusIs(text string) {
+	p.t.Helper()
+	p.sees("#stack-status", text)
+}
+
+func (p *tab) planAndApply(mentions ...string) {
+	p.t.Helper()
+	p.click("button", "Show the plan")
+	kilntest.Mentions(p.t, p.sees("dialog", "Plan for"), mentions...)
+	p.click("dialog button", "Apply")
+}

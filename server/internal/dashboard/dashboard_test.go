@@ -1,0 +1,181 @@
+package dashboard_test
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/kiln-project/kiln/internal/kilntest"
+	"github.com/kiln-project/kiln/internal/sandbox"
+)
+
+const chain = `
+	description: Three in a row.
+	resources:
+	  first: {type: OS::Heat::Value, properties: {value: hi}}
+	  second: {type: OS::Heat::None, depends_on: first}
+	  third: {type: OS::Heat::None, depends_on: [first, second]}
+	`
+
+func TestFilesNeedNoTokenAndComeWithAPolicy(t *testing.T) {
+	k := kilntest.Start(t, kilntest.WithKeystone())
+	visitor := k.As("demo").For(t)
+	visitor.Token = ""
+	kilntest.Equal(t, visitor.Get(k.URL+"/ui?project=a").Want(302).Header.Get("Location"), "ui/?project=a")
+	page := visitor.Get(k.URL + "/ui/").Want(200)
+	kilntest.Mentions(t, page.Header.Get("Content-Security-Policy"), "default-src 'none'", "require-trusted-types-for")
+	kilntest.Hides(t, page.Header.Get("Content-Security-Policy"), "unsafe", "http")
+	script := visitor.Get(k.URL + "/ui/main.js").Want(200)
+	kilntest.Mentions(t, script.Header.Get("Content-Type"), "javascript")
+	visitor.Get(k.URL+"/ui/main.js", "If-None-Match", script.Header.Get("ETag")).Want(304)
+	visitor.Get(k.URL + "/ui/kit/").Want(404)
+}
+
+func TestListAndSearch(t *testing.T) {
+	k := kilntest.Start(t)
+	k.Create(chain, kilntest.Name("shop"), kilntest.Body{"tags": "prod"})
+	k.Create(chain, kilntest.Name("wiki"))
+	k.As("other").Create(chain, kilntest.Name("elsewhere"))
+	p := visit(t, k, "")
+	p.sees(".row", "shop")
+	kilntest.Equal(t, p.texts(".row strong"), []string{"wiki", "shop"})
+
+	k.BeginCreate(`resources: {bad: {type: OS::Heat::TestResource, properties: {fail: true}}}`, kilntest.Name("broken")).Want("CREATE_FAILED")
+	p.sees(".row", "Create failed") // with no reload
+	for query, want := range map[string][]string{"WIK": {"wiki"}, "row prod": {"shop"}, "failed": {"broken"}, "nothing": {}} {
+		p.paste("[type=search]", query)
+		kilntest.Equal(t, p.texts(".row strong"), want)
+	}
+
+	p.click("header button", "Project: demo")
+	p.paste("dialog input", "other")
+	if _, err := chromedp.RunResponse(p.ctx, chromedp.KeyEvent(kb.Enter)); err != nil {
+		t.Fatal(err)
+	}
+	p.click(".row", "elsewhere")
+	p.sees("h1", "elsewhere")
+}
+
+func TestKeyboardAlone(t *testing.T) {
+	k := kilntest.Start(t)
+	k.Create(chain, kilntest.Name("shop-old"))
+	k.Create(chain, kilntest.Name("shop-new"))
+	k.Create(chain, kilntest.Name("wiki"))
+	p := visit(t, k, "")
+	p.sees(".row", "wiki")
+	p.press("/shop" + kb.ArrowDown + kb.ArrowDown + kb.Enter)
+	p.sees("h1", "shop-old")
+
+	p.press("7")
+	p.sees(".toolbar", "No drift found")
+	p.press("1")
+	p.sees(".node", "third")
+	for range 7 { // past the other tabs
+		p.press(kb.Tab)
+	}
+	p.focusIsOn("[data-name=first] button")
+	p.press(kb.ArrowRight + kb.ArrowRight + kb.ArrowLeft + kb.Enter)
+	p.sees(".inspector h2", "second")
+	p.press(kb.Escape)
+	p.seesNo(".inspector")
+	p.focusIsOn("[data-name=second] button")
+
+	p.press("4")
+	p.sees(".toolbar", "8 events")
+	p.press("/third" + kb.Enter)
+	p.sees("dialog", "Create complete")
+	p.press(kb.Escape)
+	p.seesNo("dialog")
+	p.press(kb.Tab + "u")
+	p.sees(".fine", "valid")
+	p.focusIsOn(".code textarea")
+	p.do(chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl)))
+	p.sees("dialog", "No resource changes")
+	p.press(kb.Tab + kb.Enter)
+	p.statusIs("Update complete")
+}
+
+func TestThemeIsRemembered(t *testing.T) {
+	p := visit(t, kilntest.Start(t), "")
+	background := func() string { return evaluate[string](p, `getComputedStyle(document.body).backgroundColor`) }
+	p.sees("h1", "Stacks")
+	first := background()
+	p.click("[aria-label*='light and dark']", "")
+	second := background()
+	p.do(chromedp.Reload())
+	p.sees("h1", "Stacks")
+	kilntest.Equal(t, []bool{second == first, background() == second}, []bool{false, true})
+}
+
+func TestKeystoneLogin(t *testing.T) {
+	k := kilntest.Start(t, kilntest.WithKeystone())
+	s := k.Create(chain, kilntest.Name("shop"))
+	p := visit(t, k, at(s, "events"))
+	p.sees("dialog", "Log in")
+	p.press("demo" + kb.Tab + "wrong" + kb.Enter)
+	p.sees("dialog .notice", "credentials are wrong")
+	p.paste("[name=password]", sandbox.Password)
+	p.paste("[name=project]", "demo")
+	p.click("dialog button", "Log in")
+	p.sees(".who", "demo in demo")
+	p.sees(".toolbar", "8 events") // the stream has the token too
+
+	// A token that ends in the middle of an edit costs a password, and not the edit.
+	p.click("a", "Update")
+	p.sees(".fine", "valid")
+	k.Sandbox().ExpireTokens()
+	k.Restart() // which forgets whom Keystone has vouched for
+	k.Token = k.As("demo").Token
+	p.paste(".code textarea", kilntest.Template(`parameters: {colour: {type: string, default: red}}`))
+	p.sees("dialog", "session has ended")
+	p.press(sandbox.Password + kb.Enter)
+	p.sees(".field", "colour")
+	p.planAndApply("3 to delete")
+	p.statusIs("Update complete")
+	kilntest.Hides(t, k.Log(), sandbox.Password)
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const markup = `<img src=x onerror=alert(1)><script>alert(2)</script><b>bold</b>`
+	const name = `<b>a #?%`
+	k := kilntest.Start(t)
+	s := k.Create(`
+		description: '`+markup+`'
+		parameters:
+		  word: {type: string, label: '`+markup+`', description: '`+markup+`', default: '`+markup+`'}
+		resources:
+		  '`+name+`': {type: OS::Heat::Value, properties: {value: {get_param: word}}}
+		outputs:
+		  '<b>key': {description: '`+markup+`', value: {get_param: word}}
+		  link: {value: 'javascript:alert(3)'}
+		  exact: {value: [9007199254740993]}
+		`, kilntest.Body{"tags": "<b>tag"})
+	s.Do("PUT", "/lock", kilntest.Body{"reason": markup}).Want(200)
+	p := visit(t, k, "")
+	shows := func(selector, text string) {
+		t.Helper()
+		p.sees(selector, text)
+		kilntest.Equal(t, p.texts("main img, main script, main b, dialog b, a[href^=javascript]"), []string{})
+	}
+	shows(".row", markup)
+	p.click(".row", "<b>tag")
+	shows(".description", markup)
+	shows(".notice", markup)
+	p.click(".node button", name)
+	shows(".inspector pre", markup)
+	for _, view := range []string{"Resources", "Timeline", "Events", "Drift"} {
+		p.click(".tabs a", view)
+		p.sees(".tabs [aria-current]", view)
+		shows(".tab", name)
+	}
+	p.click(".tabs a", "Outputs")
+	shows(".output .muted", markup)
+	shows(".output .value", markup)
+	shows(".output .value", "9007199254740993")
+	p.click("a", "Update")
+	shows(".field label", markup)
+	p.paste("[name='parameter:word']", markup+"!")
+	p.click("button", "Show the plan")
+	shows("dialog td", markup+"!")
+}

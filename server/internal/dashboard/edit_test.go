@@ -1,0 +1,150 @@
+package dashboard_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/kiln-project/kiln/internal/kilntest"
+)
+
+func TestFirstStackFromTheStarter(t *testing.T) {
+	k := kilntest.Start(t)
+	k.Sandbox()
+	p := visit(t, k, "")
+	p.click(".blank a", "Start from an example")
+	p.paste("[name='parameter:boot_time']", "0")
+	p.planAndApply("13 to create", "web/2")
+	p.statusIs("Create complete")
+	p.click("[data-name=web] a", "3 resources")
+	p.sees(".trail", "hello")
+	p.sees(".node", "OS::Nova::Server")
+	kilntest.Equal(t, len(p.texts(".node.done")), 3)
+	kilntest.Equal(t, len(k.Stack("hello").Output("web").([]any)), 3)
+}
+
+const form = `
+	parameter_groups:
+	  - {label: Access, parameters: [password, key]}
+	parameters:
+	  size: {type: number, default: 1, constraints: [{range: {min: 1, max: 5}}]}
+	  tier: {type: string, default: bronze, constraints: [{allowed_values: [bronze, gold]}]}
+	  public: {type: boolean, default: false}
+	  zones: {type: comma_delimited_list, default: [a, b]}
+	  extra: {type: json, default: {}}
+	  key: {type: string, label: Public key}
+	  password: {type: string, hidden: true, constraints: [{length: {min: 7}}]}
+	resources:
+	  sized: {type: OS::Heat::TestResource, properties: {update_replace_value: {get_param: tier}}}
+	outputs:
+	  all:
+	    value: [{get_param: size}, {get_param: tier}, {get_param: public}, {get_param: zones}, {get_param: extra}, {get_param: key}, {get_param: password}]
+	`
+
+func TestCreateFromAPastedTemplate(t *testing.T) {
+	k := kilntest.Start(t)
+	p := visit(t, k, "#/new")
+	p.paste(".code textarea", kilntest.Template(form))
+	p.sees("fieldset", "Public key")
+	kilntest.Equal(t, p.texts(".parameters label > span"), []string{"password", "Public key", "size", "tier", "public", "zones", "extra"})
+	p.paste("[name=stack_name]", " shop ")
+	p.paste("[name='parameter:key']", "two\nlines")
+	p.press(kb.Tab + "9" + kb.Tab + "g" + kb.Tab + "t" + kb.Tab + "x,y" + kb.Tab + `{"a": 1}`)
+
+	p.click("button", "Show the plan")
+	p.sees(".field:has([name='parameter:size']) [role=alert]", "at most 5")
+	p.sees(".field:has([type=password]) [role=alert]", "password")
+
+	p.click(".trail a", "Stacks") // the draft survives a look elsewhere
+	p.click("a", "New stack")
+	p.paste("[name='parameter:size']", "4")
+	p.paste("[type=password]", "open sesame")
+	p.press(kb.Enter)
+	p.sees("dialog", "1 to create")
+	kilntest.Equal(t, k.Get("/stacks").Pick("stacks"), []any{})
+	p.click("dialog button", "Apply")
+	p.statusIs("Create complete")
+	kilntest.Equal(t, k.Stack("shop").Output("all"), []any{4, "gold", true, []string{"x", "y"}, map[string]int{"a": 1}, "two\nlines", "open sesame"})
+}
+
+func TestErrorsAreShownAtTheirLines(t *testing.T) {
+	p := visit(t, kilntest.Start(t), "#/new")
+	p.paste(".code textarea", `heat_template_version: wallaby
+resources:
+  a:
+    type: OS::Heat::RandomString
+    properties: {lenght: 3}
+  b:
+    type: OS::Heat::Value
+    properties:
+      value: {get_resource: nobody}
+`)
+	p.sees(".code-mark[data-line='5']", `did you mean "length"`)
+	p.sees(".code-mark[data-line='9']", "nobody")
+	p.click(".problem", "Line 5")
+	kilntest.Equal(t, evaluate[string](p, `((e) => e.value.substr(e.selectionStart, 6))(document.activeElement)`), "lenght")
+
+	// A mistake in another file leads to that file, here one saved by Notepad.
+	p.paste(".code textarea", kilntest.Template(`resources: {a: {type: inner.yaml}}`))
+	p.sees(".problem", "inner.yaml")
+	saved := filepath.Join(t.TempDir(), "inner.yaml")
+	if err := os.WriteFile(saved, []byte("\ufeffheat_template_version: wallaby\r\nresources:\r\n  x: {type: OS::Heat::Nome}\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p.click("button", "Add a file")
+	p.do(chromedp.SetUploadFiles(chromedp.CSS("dialog [type=file]"), []string{saved}))
+	p.click("dialog button", "Add")
+	p.sees(".tabs [aria-current]", "inner.yaml")
+	p.click(".tabs button", "template")
+	p.click(".problem", "inner.yaml, line 3")
+	p.sees(".code-mark[data-line='3']", "OS::Heat::Nome")
+	p.paste(".code textarea", strings.Replace(p.value(".code textarea"), "Nome", "None", 1))
+	p.sees(".fine", "valid")
+	p.seesNo(".code-mark")
+}
+
+func TestUpdateKeepsWhatIsNotEdited(t *testing.T) {
+	k := kilntest.Start(t)
+	const mapped = `
+		parameters: {word: {type: string}}
+		outputs: {word: {value: {get_param: word}}}
+		`
+	s := k.Create(strings.Replace(form, "resources:\n", "resources:\n\t  mapped: {type: My::Type} # a comment\n", 1),
+		kilntest.Params{"size": 3, "zones": []string{"p", "q"}, "key": "k", "password": "open sesame"}, kilntest.Body{"tags": "prod"},
+		kilntest.Env(`{resource_registry: {"My::Type": mapped.yaml}, parameter_defaults: {word: hi}}`), kilntest.Files{"mapped.yaml": mapped})
+	p := visit(t, k, at(s, "update"))
+	kilntest.Equal(t, []string{p.value("[name='parameter:zones']"), p.value("[type=password]")}, []string{"p,q", ""})
+	kilntest.Mentions(t, p.value(".code textarea"), "# a comment")
+	p.click("[name='parameter:size']", "")
+	p.press(kb.End + kb.Backspace + kb.Tab + "g")
+
+	p.click("button", "Show the plan")
+	kilntest.Mentions(t, p.sees("dialog", "1 to replace"), "sized", `"bronze"`, `"gold"`, "forces replacement", "parameter tier")
+	s.Patch()
+	p.click("dialog button", "Apply")
+	p.sees("dialog .notice", "changed since the plan")
+	p.click("dialog button", "Cancel")
+	p.planAndApply("1 to replace")
+	p.statusIs("Update complete")
+	kilntest.Equal(t, s.Want("UPDATE_COMPLETE").Output("all"), []any{1, "gold", false, []string{"p", "q"}, map[string]int{}, "k", "open sesame"})
+	kilntest.Equal(t, s.Show().Tags, []string{"prod"})
+}
+
+func TestLosingDataNeedsConsent(t *testing.T) {
+	k := kilntest.Start(t)
+	k.Sandbox()
+	s := k.Create(`resources: {db: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.nano}}}`)
+	p := visit(t, k, at(s, "update"))
+	p.paste(".code textarea", kilntest.Template(`resources: {}`))
+	p.planAndApply("1 to delete", "Data loss")
+	p.focusIsOn("[name=allow_data_loss]")
+	kilntest.Equal(t, s.Show().StackStatus, "CREATE_COMPLETE")
+	p.press(" ")
+	p.click("dialog button", "Apply")
+	p.statusIs("Update complete")
+	p.sees(".blank", "no resources")
+}

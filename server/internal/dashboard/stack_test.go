@@ -1,0 +1,183 @@
+package dashboard_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/kilntest"
+)
+
+func TestPageFollowsAStackThroughARestart(t *testing.T) {
+	k := kilntest.Start(t)
+	s := k.BeginCreate(chain, kilntest.Env(`resource_registry: {resources: {second: {hooks: pre-create}}}`))
+	p := visit(t, k, at(s, "graph"))
+	p.sees(".node.done", "first")
+	p.sees(".node.idle", "third")
+	p.statusIs("Create in progress")
+	kilntest.Equal(t, len(p.texts(".edges path")), 2) // first to third goes without saying
+
+	k.Restart()
+	s.Signal("second", kilntest.Body{"unset_hook": "pre-create"}).Want("CREATE_COMPLETE")
+	p.sees(".node.done", "third")
+	p.statusIs("Create complete")
+	p.click(".tabs a", "Events")
+	p.sees(".rows-body .row", s.Name+"stackCreate complete")
+	kilntest.Equal(t, len(p.texts(".rows-body .row")), len(s.Events()))
+	p.click(".tabs a", "Timeline")
+	p.sees(".summary", "first → second → third")
+}
+
+func TestFirstCauseIsTheDeepestFailure(t *testing.T) {
+	k := kilntest.Start(t)
+	const template = `
+		parameters: {fail: {type: boolean}}
+		resources:
+		  web:
+		    type: OS::Heat::ResourceGroup
+		    properties: {count: 1, resource_def: {type: member.yaml, properties: {fail: {get_param: fail}}}}
+		`
+	files := kilntest.Files{"member.yaml": `
+		parameters: {fail: {type: boolean}}
+		resources: {disk: {type: OS::Heat::TestResource, properties: {fail: {get_param: fail}}}}
+		`}
+	s := k.BeginCreate(template, files, kilntest.Params{"fail": true}).Want("CREATE_FAILED")
+	reason := s.Await("disk", "CREATE_FAILED").ResourceStatusReason
+	p := visit(t, k, at(s, "graph"))
+	kilntest.Mentions(t, p.sees(".banners", "First cause"), "web/0/disk failed to create", reason)
+	p.sees(".node.failed", "1 of 1 failed")
+	p.click(".banners a", "disk")
+	p.sees(".inspector", reason)
+	p.click(".trail a:nth-child(2)", s.Name)
+
+	s.Patch(kilntest.Params{"fail": false})
+	p.statusIs("Update complete")
+	p.seesNo(".banners .notice")
+
+	// After a rollback, the cause is that of the update that was undone.
+	s.BeginPatch(kilntest.Params{"fail": true}, kilntest.Body{"disable_rollback": false})
+	p.statusIs("Rollback complete")
+	p.sees(".banners", "web/0/disk failed to update")
+}
+
+func TestDriftLockAndDelete(t *testing.T) {
+	k := kilntest.Start(t)
+	s := k.Create(`resources: {net: {type: OS::Neutron::Net, properties: {name: ours}}}`)
+	neutron, err := k.Session().Client(t.Context(), cloud.Network)
+	if err == nil {
+		err = cloud.Call(t.Context(), neutron, http.MethodPut, "networks/"+s.PhysicalID("net"), kilntest.Body{"network": kilntest.Body{"name": "theirs"}}, nil)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := visit(t, k, at(s, "drift"))
+	kilntest.Mentions(t, p.sees(".entry", "Changed"), `"ours"`, `"theirs"`)
+	p.click("button", "Plan a repair")
+	p.click("dialog button", "Apply")
+	p.statusIs("Update complete")
+	kilntest.Equal(t, s.Get("/drift").Pick("drifted"), false)
+
+	p.click("button", "Lock")
+	p.paste("[name=reason]", "quarter end")
+	p.press(kb.Enter)
+	p.sees(".banners", "Locked against deletion")
+	remove := func() {
+		p.click("button", "More")
+		p.click(".menu button", "Delete")
+		p.click("dialog button", "Delete")
+	}
+	remove()
+	p.sees("dialog .notice", "quarter end")
+	p.press(kb.Escape)
+	p.click("button", "Unlock")
+	p.click("dialog button", "Unlock")
+	p.seesNo(".banners .notice")
+	remove()
+	p.statusIs("Delete complete")
+	p.sees(".blank", "has been deleted")
+}
+
+func TestMissingStackSaysSo(t *testing.T) {
+	visit(t, kilntest.Start(t), "#/stacks/ghost/0").sees(".blank", "could not be found")
+}
+
+// pairs is a stack of n resources, in which no two have the same neighbours.
+func pairs(n int) string {
+	var text strings.Builder
+	text.WriteString("resources:\n")
+	for i := range n / 2 {
+		fmt.Fprintf(&text, "  port%d: {type: OS::Heat::None}\n  server%[1]d: {type: OS::Heat::None, depends_on: port%[1]d}\n", i)
+	}
+	return text.String()
+}
+
+func TestLargeStackIsFoldedAndItsListsAreVirtual(t *testing.T) {
+	k := kilntest.Start(t)
+	p := visit(t, k, at(k.Create(pairs(400)), "graph"))
+	p.click(".node button", "server0 and 199 more")
+	kilntest.Equal(t, len(p.texts(".node")), 2)
+	p.sees(".inspector .row", "server0")
+	p.press(kb.End + kb.Enter)
+	p.sees(".inspector h2", "server199")
+	p.click(".tabs a", "Events")
+	p.sees(".toolbar", "802 events")
+	if drawn := len(p.texts(".row")); drawn > 60 {
+		t.Errorf("%d rows are drawn", drawn)
+	}
+}
+
+// Whatever the shape of 5,000 resources, each is in one of few nodes, and a dependency is a path between their nodes.
+func TestFoldingKeepsEveryResourceAndDependency(t *testing.T) {
+	p := visit(t, kilntest.Start(t), "")
+	kilntest.Equal(t, evaluate[[]string](p, `(async () => {
+		const { fold } = await import("./graph/fold.js");
+		let seed = 1;
+		const below = (n) => (seed = (seed * 48271) % 2147483647) % n;
+		const shapes = {
+			flat: () => [], chain: (i) => [i - 1], star: () => [0], tree: (i) => [i >> 1],
+			tangle: (i) => [below(i), below(i), below(i)], local: (i) => [i - 1 - below(Math.min(i, 40))],
+		};
+		const faults = [];
+		for (const [shape, needs] of Object.entries(shapes)) for (const types of [1, 6, 5000]) for (const size of [40, 5000]) {
+			const vertices = Array.from({ length: size }, (_, i) => ({ name: "r" + i, type: "t" + below(types), needs: i ? [...new Set(needs(i))].map((j) => "r" + j) : [] }));
+			const { groups, edges } = fold(vertices);
+			const nodeOf = new Map(groups.flatMap((names, node) => names.map((name) => [name, node])));
+			const reached = groups.map((_, start) => {
+				const seen = new Set([start]);
+				for (const node of seen) for (const [from, to] of edges) if (from === node) seen.add(to);
+				return seen;
+			});
+			const sound = groups.length <= 80 && nodeOf.size === size && groups.flat().length === size &&
+				edges.every(([from, to]) => !reached[to].has(from)) &&
+				vertices.every(({ name, needs }) => needs.every((need) => reached[nodeOf.get(need)].has(nodeOf.get(name))));
+			if (!sound) faults.push([shape, types, size].join());
+		}
+		return faults;
+	})()`), []string{})
+}
+
+// BenchmarkFiveThousandResources goes through the tabs of a stack while all of
+// it is being checked, and reports the longest time that the page could not answer.
+func BenchmarkFiveThousandResources(b *testing.B) {
+	k := kilntest.Start(b)
+	s := k.Create(pairs(5000))
+	p := visit(b, k, at(s, "graph"))
+	p.sees(".node", "server0")
+	await[bool](p, `(window.longest = 0, new PerformanceObserver((tasks) => {
+		longest = Math.max(longest, ...tasks.getEntries().map((task) => task.duration));
+	}).observe({ type: "longtask" }), true)`)
+	for b.Loop() {
+		s.BeginAct("check")
+		for _, view := range [][2]string{{"Resources", ".resource-columns code"}, {"Timeline", ".span"}, {"Events", ".event-columns .badge"}, {"Graph", ".node"}} {
+			p.click(".tabs a", view[0])
+			p.sees(view[1], "")
+		}
+		s.Want("CHECK_COMPLETE")
+		p.statusIs("Check complete")
+	}
+	b.ReportMetric(evaluate[float64](p, "longest"), "longest-task-ms") // 0 means none above 50
+}
