@@ -1000,6 +1000,25 @@ paths:
               schema: {$ref: "#/components/schemas/Validation"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/{project}/validate/strict:
+    parameters:
+      - $ref: "#/components/parameters/project"
+    post:
+      operationId: validateStrictly
+      tags: [Templates]
+      summary: Check a template as closely as a create does
+      description: |
+        Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+        and mistakes inside nested templates. Parameters still need no values.
+      requestBody: {$ref: "#/components/requestBodies/StackBody"}
+      responses:
+        "200":
+          description: The template is valid.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Validation"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/{project}/resource_types:
     parameters:
       - $ref: "#/components/parameters/project"

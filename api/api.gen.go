@@ -1244,6 +1244,9 @@ type CreateSnapshotJSONRequestBody CreateSnapshotJSONBody
 // ValidateTemplateJSONRequestBody defines body for ValidateTemplate for application/json ContentType.
 type ValidateTemplateJSONRequestBody = StackRequest
 
+// ValidateStrictlyJSONRequestBody defines body for ValidateStrictly for application/json ContentType.
+type ValidateStrictlyJSONRequestBody = StackRequest
+
 // Getter for additional properties for HealthMark. Returns the specified
 // element and whether it was found
 func (a HealthMark) Get(fieldName string) (value any, found bool) {
@@ -2056,6 +2059,26 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/validate (the `ValidateTemplate` operationId).
 	ValidateTemplate(ctx context.Context, project Project, params *ValidateTemplateParams, body ValidateTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ValidateStrictlyWithBody Check a template as closely as a create does
+	//
+	// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+	// and mistakes inside nested templates. Parameters still need no values.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
+	ValidateStrictlyWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ValidateStrictly Check a template as closely as a create does
+	//
+	// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+	// and mistakes inside nested templates. Parameters still need no values.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
+	ValidateStrictly(ctx context.Context, project Project, body ValidateStrictlyJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
 // ListVersions List the versions of the API
@@ -3698,6 +3721,46 @@ func (c *Client) ValidateTemplateWithBody(ctx context.Context, project Project, 
 // Corresponds with POST /v1/{project}/validate (the `ValidateTemplate` operationId).
 func (c *Client) ValidateTemplate(ctx context.Context, project Project, params *ValidateTemplateParams, body ValidateTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewValidateTemplateRequest(c.Server, project, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ValidateStrictlyWithBody Check a template as closely as a create does
+//
+// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+// and mistakes inside nested templates. Parameters still need no values.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
+func (c *Client) ValidateStrictlyWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewValidateStrictlyRequestWithBody(c.Server, project, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ValidateStrictly Check a template as closely as a create does
+//
+// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+// and mistakes inside nested templates. Parameters still need no values.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
+func (c *Client) ValidateStrictly(ctx context.Context, project Project, body ValidateStrictlyJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewValidateStrictlyRequest(c.Server, project, body)
 	if err != nil {
 		return nil, err
 	}
@@ -8479,6 +8542,53 @@ func NewValidateTemplateRequestWithBody(server string, project Project, params *
 	return req, nil
 }
 
+// NewValidateStrictlyRequest calls the generic ValidateStrictly builder with application/json body
+func NewValidateStrictlyRequest(server string, project Project, body ValidateStrictlyJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewValidateStrictlyRequestWithBody(server, project, "application/json", bodyReader)
+}
+
+// NewValidateStrictlyRequestWithBody constructs an http.Request for the ValidateStrictly method, with any body, and a specified content type
+func NewValidateStrictlyRequestWithBody(server string, project Project, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/validate/strict"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
 	for _, r := range c.RequestEditors {
 		if err := r(ctx, req); err != nil {
@@ -9300,6 +9410,26 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/validate (the `ValidateTemplate` operationId).
 	ValidateTemplateWithResponse(ctx context.Context, project Project, params *ValidateTemplateParams, body ValidateTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*ValidateTemplateResponse, error)
+
+	// ValidateStrictlyWithBodyWithResponse Check a template as closely as a create does
+	//
+	// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+	// and mistakes inside nested templates. Parameters still need no values.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
+	ValidateStrictlyWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ValidateStrictlyResponse, error)
+
+	// ValidateStrictlyWithResponse Check a template as closely as a create does
+	//
+	// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+	// and mistakes inside nested templates. Parameters still need no values.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
+	ValidateStrictlyWithResponse(ctx context.Context, project Project, body ValidateStrictlyJSONRequestBody, reqEditors ...RequestEditorFn) (*ValidateStrictlyResponse, error)
 }
 
 type ListVersionsResponse struct {
@@ -12049,6 +12179,39 @@ func (r ValidateTemplateResponse) ContentType() string {
 	return ""
 }
 
+type ValidateStrictlyResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Validation
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r ValidateStrictlyResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ValidateStrictlyResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ValidateStrictlyResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // ListVersionsWithResponse List the versions of the API
 //
 // Returns a wrapper object for the known response body format(s).
@@ -13419,6 +13582,38 @@ func (c *ClientWithResponses) ValidateTemplateWithResponse(ctx context.Context, 
 		return nil, err
 	}
 	return ParseValidateTemplateResponse(rsp)
+}
+
+// ValidateStrictlyWithBodyWithResponse Check a template as closely as a create does
+//
+// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+// and mistakes inside nested templates. Parameters still need no values.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
+func (c *ClientWithResponses) ValidateStrictlyWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ValidateStrictlyResponse, error) {
+	rsp, err := c.ValidateStrictlyWithBody(ctx, project, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseValidateStrictlyResponse(rsp)
+}
+
+// ValidateStrictlyWithResponse Check a template as closely as a create does
+//
+// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
+// and mistakes inside nested templates. Parameters still need no values.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
+func (c *ClientWithResponses) ValidateStrictlyWithResponse(ctx context.Context, project Project, body ValidateStrictlyJSONRequestBody, reqEditors ...RequestEditorFn) (*ValidateStrictlyResponse, error) {
+	rsp, err := c.ValidateStrictly(ctx, project, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseValidateStrictlyResponse(rsp)
 }
 
 // ParseListVersionsResponse parses an HTTP response from a ListVersionsWithResponse call
@@ -16232,6 +16427,39 @@ func ParseValidateTemplateResponse(rsp *http.Response) (*ValidateTemplateRespons
 	return response, nil
 }
 
+// ParseValidateStrictlyResponse parses an HTTP response from a ValidateStrictlyWithResponse call
+func ParseValidateStrictlyResponse(rsp *http.Response) (*ValidateStrictlyResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ValidateStrictlyResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Validation
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
 	// ListVersions List the versions of the API
@@ -16471,6 +16699,9 @@ type ServerInterface interface {
 	// ValidateTemplate Check a template, and describe its parameters
 	// (POST /v1/{project}/validate)
 	ValidateTemplate(w http.ResponseWriter, r *http.Request, project Project, params ValidateTemplateParams)
+	// ValidateStrictly Check a template as closely as a create does
+	// (POST /v1/{project}/validate/strict)
+	ValidateStrictly(w http.ResponseWriter, r *http.Request, project Project)
 }
 
 // Unimplemented server implementation that returns http.StatusNotImplemented for each endpoint.
@@ -16947,6 +17178,12 @@ func (_ Unimplemented) ListTemplateFunctions(w http.ResponseWriter, r *http.Requ
 // ValidateTemplate Check a template, and describe its parameters
 // (POST /v1/{project}/validate)
 func (_ Unimplemented) ValidateTemplate(w http.ResponseWriter, r *http.Request, project Project, params ValidateTemplateParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ValidateStrictly Check a template as closely as a create does
+// (POST /v1/{project}/validate/strict)
+func (_ Unimplemented) ValidateStrictly(w http.ResponseWriter, r *http.Request, project Project) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -21091,6 +21328,32 @@ func (siw *ServerInterfaceWrapper) ValidateTemplate(w http.ResponseWriter, r *ht
 	handler.ServeHTTP(w, r)
 }
 
+// ValidateStrictly operation middleware
+func (siw *ServerInterfaceWrapper) ValidateStrictly(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ValidateStrictly(w, r, project)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 type UnescapedCookieParamError struct {
 	ParamName string
 	Err       error
@@ -21390,6 +21653,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/{project}/validate", wrapper.ValidateTemplate)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/{project}/validate/strict", wrapper.ValidateStrictly)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/{project}/resource_types", wrapper.ListResourceTypes)
@@ -24823,6 +25089,46 @@ func (response ValidateTemplatedefaultJSONResponse) VisitValidateTemplateRespons
 	return err
 }
 
+type ValidateStrictlyRequestObject struct {
+	Project Project `json:"project"`
+	Body    *ValidateStrictlyJSONRequestBody
+}
+
+type ValidateStrictlyResponseObject interface {
+	VisitValidateStrictlyResponse(w http.ResponseWriter) error
+}
+
+type ValidateStrictly200JSONResponse Validation
+
+func (response ValidateStrictly200JSONResponse) VisitValidateStrictlyResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ValidateStrictlydefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response ValidateStrictlydefaultJSONResponse) VisitValidateStrictlyResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 // StrictServerInterface represents all server handlers.
 type StrictServerInterface interface {
 	// ListVersions List the versions of the API
@@ -25062,6 +25368,9 @@ type StrictServerInterface interface {
 	// ValidateTemplate Check a template, and describe its parameters
 	// (POST /v1/{project}/validate)
 	ValidateTemplate(ctx context.Context, request ValidateTemplateRequestObject) (ValidateTemplateResponseObject, error)
+	// ValidateStrictly Check a template as closely as a create does
+	// (POST /v1/{project}/validate/strict)
+	ValidateStrictly(ctx context.Context, request ValidateStrictlyRequestObject) (ValidateStrictlyResponseObject, error)
 }
 
 // StrictHandlerFunc and StrictMiddlewareFunc are type aliases rather than
@@ -27432,6 +27741,39 @@ func (sh *strictHandler) ValidateTemplate(w http.ResponseWriter, r *http.Request
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ValidateTemplateResponseObject); ok {
 		if err := validResponse.VisitValidateTemplateResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ValidateStrictly operation middleware
+func (sh *strictHandler) ValidateStrictly(w http.ResponseWriter, r *http.Request, project Project) {
+	var request ValidateStrictlyRequestObject
+
+	request.Project = project
+
+	var body ValidateStrictlyJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ValidateStrictly(ctx, request.(ValidateStrictlyRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ValidateStrictly")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ValidateStrictlyResponseObject); ok {
+		if err := validResponse.VisitValidateStrictlyResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

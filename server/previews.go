@@ -31,6 +31,18 @@ func (s *Server) ValidateTemplate(ctx context.Context, r api.ValidateTemplateReq
 	return api.ValidateTemplate200JSONResponse{RawMessage: validated.Document}, nil
 }
 
+func (s *Server) ValidateStrictly(ctx context.Context, r api.ValidateStrictlyRequestObject) (api.ValidateStrictlyResponseObject, error) {
+	request, err := s.stackRequest(ctx, r.Body, false)
+	if err != nil {
+		return nil, err
+	}
+	validated, err := s.engine.Validate(ctx, callerOf(ctx), request, engine.ValidateOptions{ShowNested: true, Strict: true})
+	if err != nil {
+		return nil, err
+	}
+	return api.ValidateStrictly200JSONResponse{RawMessage: validated.Document}, nil
+}
+
 func (s *Server) PreviewStack(ctx context.Context, r api.PreviewStackRequestObject) (api.PreviewStackResponseObject, error) {
 	if given(r.Body.AdoptStackData) {
 		return nil, badRequest("adopt_stack_data cannot be previewed.")

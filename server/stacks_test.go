@@ -294,3 +294,15 @@ func TestTemplateSourceIsAsItWasWritten(t *testing.T) {
 	s := kilntest.Start(t).Create(text, kilntest.Body{"template": text})
 	kilntest.Equal(t, s.Get("/template/source").Pick("source"), text)
 }
+
+func TestStrictValidationChecksValuesButNeedsNoParameters(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t)
+	const template = `
+		parameters: {size: {type: number}}
+		resources: {a: {type: OS::Heat::RandomString, properties: {length: %s}}}
+		`
+	k.Do(http.MethodPost, "/validate/strict", kilntest.Request(fmt.Sprintf(template, "{get_param: size}"))).Want(200)
+	k.Validate(fmt.Sprintf(template, "0")).Want(200)
+	k.Do(http.MethodPost, "/validate/strict", kilntest.Request(fmt.Sprintf(template, "0"))).Refused(400, "HTTPBadRequest", "template:2:", "length")
+}

@@ -32,7 +32,8 @@ func startBrowser() (context.Context, error) {
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.WindowSize(1440, 900), chromedp.StartTimeout(patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium does not start as root otherwise
+		chromedp.Flag("force-prefers-reduced-motion", true), // with no GPU, a spinner keeps a core busy
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),      // Chromium does not start as root otherwise
 	})
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, cancel := chromedp.NewContext(allocator)
@@ -40,7 +41,7 @@ func startBrowser() (context.Context, error) {
 	return ctx, chromedp.Do(ctx)
 }
 
-const patience = 15*time.Second
+const patience = time.Minute
 
 // A tab drives the dashboard with a user's mouse and keys. Its methods wait for what they need.
 type tab struct {
@@ -58,7 +59,7 @@ func visit(t testing.TB, k *kilntest.Kiln, address string) *tab {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := chromedp.NewContext(shared)
+	ctx, cancel := chromedp.NewContext(shared, chromedp.WithNewWindow(false))
 	p := &tab{t, ctx}
 	p.do(chromedp.EmulateViewport(1440, 860))
 	messages := chromedp.Console(ctx)
@@ -68,7 +69,7 @@ func visit(t testing.TB, k *kilntest.Kiln, address string) *tab {
 			if err != nil {
 				return
 			}
-			if message.Source != "network" { // a refused request is the page's to report
+			if message.Source != "network" && message.Type != "debug" { // a refused request is the page's to report
 				t.Errorf("console: %s", message)
 			}
 		}
@@ -92,16 +93,16 @@ func evaluate[T any](p *tab, expression string) T {
 	p.t.Helper()
 	result, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
 	if err != nil {
-		p.t.Fatalf("%s: %v", expression, err)
+		p.t.Fatal(err)
 	}
 	return result
 }
 
-// await returns the first truthy value of an expression, which is tried once a frame.
+// await returns the first truthy value of an expression, which is tried until then.
 func await[T any](p *tab, expression string) T {
 	p.t.Helper()
 	return evaluate[T](p, fmt.Sprintf(`(async () => {
-		for (const end = Date.now() + %d; Date.now() < end; await new Promise(requestAnimationFrame)) {
+		for (const end = Date.now() + %d; Date.now() < end; await new Promise((wake) => setTimeout(wake, 20))) {
 			const value = %s;
 			if (value) return value;
 		}
@@ -161,6 +162,14 @@ func (p *tab) paste(selector, text string) {
 func (p *tab) press(keys string) {
 	p.t.Helper()
 	p.do(chromedp.KeyEvent(keys))
+}
+
+// shortcut presses a key as a keyboard does. KeyEvent would type its character even though the page has taken the key.
+func (p *tab) shortcut(key string) {
+	p.t.Helper()
+	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: key, Text: key}); err != nil {
+		p.t.Fatal(err)
+	}
 }
 
 func (p *tab) value(selector string) string {

@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -64,12 +65,13 @@ func TestKeyboardAlone(t *testing.T) {
 	k.Create(chain, kilntest.Name("wiki"))
 	p := visit(t, k, "")
 	p.sees(".row", "wiki")
-	p.press("/shop" + kb.ArrowDown + kb.ArrowDown + kb.Enter)
+	p.shortcut("/")
+	p.press("shop" + kb.ArrowDown + kb.ArrowDown + kb.Enter)
 	p.sees("h1", "shop-old")
 
-	p.press("7")
+	p.shortcut("7")
 	p.sees(".toolbar", "No drift found")
-	p.press("1")
+	p.shortcut("1")
 	p.sees(".node", "third")
 	for range 7 { // past the other tabs
 		p.press(kb.Tab)
@@ -81,13 +83,15 @@ func TestKeyboardAlone(t *testing.T) {
 	p.seesNo(".inspector")
 	p.focusIsOn("[data-name=second] button")
 
-	p.press("4")
+	p.shortcut("4")
 	p.sees(".toolbar", "8 events")
-	p.press("/third" + kb.Enter)
+	p.shortcut("/")
+	p.press("third" + kb.Enter)
 	p.sees("dialog", "Create complete")
 	p.press(kb.Escape)
 	p.seesNo("dialog")
-	p.press(kb.Tab + "u")
+	p.press(kb.Tab)
+	p.shortcut("u")
 	p.sees(".fine", "valid")
 	p.focusIsOn(".code textarea")
 	p.do(chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl)))
@@ -151,7 +155,8 @@ func TestUsersTextStaysText(t *testing.T) {
 		  link: {value: 'javascript:alert(3)'}
 		  exact: {value: [9007199254740993]}
 		`, kilntest.Body{"tags": "<b>tag"})
-	s.Do("PUT", "/lock", kilntest.Body{"reason": markup}).Want(200)
+	s.Do(http.MethodPut, "/lock", kilntest.Body{"reason": markup}).Want(200)
+	defer s.Do(http.MethodDelete, "/lock", nil)
 	p := visit(t, k, "")
 	shows := func(selector, text string) {
 		t.Helper()

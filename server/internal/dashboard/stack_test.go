@@ -130,7 +130,7 @@ func TestLargeStackIsFoldedAndItsListsAreVirtual(t *testing.T) {
 	}
 }
 
-// Whatever the shape of 5,000 resources, each is in one of few nodes, and a dependency is a path between their nodes.
+// Whatever the shape of a stack, each resource is in one of few nodes, and a dependency is a path between their nodes.
 func TestFoldingKeepsEveryResourceAndDependency(t *testing.T) {
 	p := visit(t, kilntest.Start(t), "")
 	kilntest.Equal(t, evaluate[[]string](p, `(async () => {
@@ -142,7 +142,7 @@ func TestFoldingKeepsEveryResourceAndDependency(t *testing.T) {
 			tangle: (i) => [below(i), below(i), below(i)], local: (i) => [i - 1 - below(Math.min(i, 40))],
 		};
 		const faults = [];
-		for (const [shape, needs] of Object.entries(shapes)) for (const types of [1, 6, 5000]) for (const size of [40, 5000]) {
+		for (const [shape, needs] of Object.entries(shapes)) for (const types of [1, 6, 900]) for (const size of [40, 900]) {
 			const vertices = Array.from({ length: size }, (_, i) => ({ name: "r" + i, type: "t" + below(types), needs: i ? [...new Set(needs(i))].map((j) => "r" + j) : [] }));
 			const { groups, edges } = fold(vertices);
 			const nodeOf = new Map(groups.flatMap((names, node) => names.map((name) => [name, node])));

@@ -53,7 +53,7 @@ function editor(key, draft, signal) {
     const current = AbortSignal.any([signal, checking.signal]);
     if (!draft.texts.get("template")?.trim()) return documents.report([]);
     try {
-      parameters.show(await call("POST", inProject("/validate"), { body: draft.validation(), signal: current }));
+      parameters.show(await call("POST", inProject("/validate/strict"), { body: draft.validation(), signal: current }));
       documents.report([], "The template is valid.");
     } catch (error) {
       if (!current.aborted) documents.report(parseProblems(messageOf(error)));
