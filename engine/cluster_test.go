@@ -95,7 +95,7 @@ func TestWorkMovesOnFromANodeThatStopsOrDies(t *testing.T) {
 	stopping, _ := survivor.AddNode(kilntest.WithLease(time.Hour))
 	dying, link := survivor.AddNode(shortLease)
 	stacks := []*kilntest.Stack{beginTwoNetworks(stopping), beginTwoNetworks(dying)}
-	stopping.Stop()
+	stopping.Engine.Close(t.Context()) // unlike Stop, this has time to hand the work over
 	link.Cut()
 	for _, s := range stacks {
 		s.On(survivor).Signal("late", clearHook).Want("CREATE_COMPLETE")

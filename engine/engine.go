@@ -99,6 +99,8 @@ type Engine struct {
 	owners map[string]*owner
 	// paused holds the roots to look at again once the database is back.
 	paused map[string]struct{}
+	// warned is when the log last told of a pause.
+	warned time.Time
 	closed bool
 }
 
@@ -191,7 +193,7 @@ func (e *Engine) ActiveStacks() int {
 var errClosing = fmt.Errorf("%w: Kiln is shutting down", store.ErrUnavailable)
 
 // lastCommits is how long Close waits for the database, once it has stopped waiting for the cloud.
-const lastCommits = 500 * time.Millisecond
+const lastCommits = time.Second
 
 // Close starts nothing new, lets calls to the cloud finish until ctx ends, and
 // saves their results. Unfinished operations go on at the next start, or on
@@ -250,8 +252,11 @@ func (e *Engine) pause(rootID string, cause error) {
 	if e.closed {
 		return
 	}
-	if len(e.paused) == 0 {
+	if time.Since(e.warned) > time.Minute {
+		e.warned = time.Now()
 		e.log.Warn("work is paused until the database is back", "stack_id", rootID, "error", cause)
+	}
+	if len(e.paused) == 0 {
 		e.later(time.Second, e.resumePaused)
 	}
 	e.paused[rootID] = struct{}{}

@@ -12,9 +12,6 @@ import (
 	"github.com/riverqueue/river"
 )
 
-// farewell bounds each of the steps in which a node leaves. If they fail, its lease runs out instead.
-const farewell = 500 * time.Millisecond
-
 // clusterNode is one of the equal nodes on a PostgreSQL database.
 type clusterNode struct {
 	store  *Store
@@ -154,9 +151,12 @@ func (n *clusterNode) Members(ctx context.Context) ([]Member, error) {
 	if !n.Lease().Held() {
 		return nil, ErrLeaseLost
 	}
+	// A health check should not take long to find a server that is silent.
+	ctx, cancel := context.WithTimeout(ctx, n.term/2)
+	defer cancel()
 	var members []Member
-	err := n.store.list(ctx, &members, `SELECT id, host, started_at, renewed_at FROM nodes WHERE expires_at > now() ORDER BY started_at`)
-	return members, err
+	err := n.db.reader.SelectContext(ctx, &members, `SELECT id, host, started_at, renewed_at FROM nodes WHERE expires_at > now() ORDER BY started_at`)
+	return members, readError(err)
 }
 
 func (n *clusterNode) Drain()   { n.drain() }
@@ -165,23 +165,27 @@ func (n *clusterNode) Abandon() { n.db.abandon() }
 func (n *clusterNode) Leave() {
 	n.drain()
 	n.inbox.answering.Wait()
-	stopping, cancel := context.WithTimeout(context.Background(), farewell)
-	defer cancel()
-	_ = n.jobs.Stop(stopping) // a job that it has not finished is offered again
 	n.leave()
 	n.goroutines.Wait()
-	lease := n.Lease()
-	if lease == nil {
-		return
-	}
-	lease.lose()
-	leaving, cancel := context.WithTimeout(context.Background(), farewell)
-	defer cancel()
-	_, err := n.db.pool.Exec(leaving, `UPDATE nodes SET expires_at = now() WHERE id = $1`, lease.ID)
-	if err == nil {
-		err = n.handOver(leaving)
-	}
-	if err != nil {
+	if err := n.resign(); err != nil {
 		n.log.Warn("could not hand this node's work over; the others take it when its lease ends", "error", err)
 	}
+	stopping, cancel := context.WithTimeout(n.db.queries, farewell)
+	defer cancel()
+	_ = n.jobs.Stop(stopping) // a job that it has not finished is offered again
+}
+
+// resign ends the node's lease early.
+func (n *clusterNode) resign() error {
+	lease := n.Lease()
+	if lease == nil {
+		return nil
+	}
+	lease.lose()
+	ctx, cancel := context.WithTimeout(n.db.queries, patience)
+	defer cancel()
+	if _, err := n.db.pool.Exec(ctx, `UPDATE nodes SET expires_at = now() WHERE id = $1`, lease.ID); err != nil {
+		return err
+	}
+	return n.handOver(ctx)
 }

@@ -98,3 +98,16 @@ func TestLostDatabasePausesWork(t *testing.T) {
 	}
 	kilntest.Equal(t, len(k.Sandbox().Inventory()), 2)
 }
+
+func TestSilentDatabaseDoesNotHoldUpAStop(t *testing.T) {
+	t.Parallel()
+	options, link := linked(t, emptyPostgres(t))
+	p := startWith(t, options, shortLease, store.Duties{})
+	link.Freeze()
+	is(t, errorOf(p.Members(t.Context())), store.ErrUnavailable)
+	committed := make(chan error, 1)
+	go func() { committed <- p.Commit(t.Context(), p.batch("a")) }()
+	p.Abandon()
+	is(t, receive(t, committed), store.ErrUnavailable)
+	p.stop()
+}

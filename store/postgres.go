@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"regexp"
 	"time"
 
@@ -26,6 +27,8 @@ const (
 	// patience is how long a statement or a transaction may take before the server counts as lost.
 	patience       = 30 * time.Second
 	connectTimeout = 5 * time.Second
+	// farewell bounds the courtesies of a process that stops.
+	farewell = 300 * time.Millisecond
 )
 
 // The errors of PostgreSQL that the store tells apart. Those in class KN come from its own functions.
@@ -42,7 +45,7 @@ type postgres struct {
 	// Reads have connections of their own, so that a flood of them cannot hold up a commit or a lease.
 	reader *sqlx.DB
 	pool   *pgxpool.Pool
-	// queries ends when the process stops waiting for the server.
+	// queries ends, and every socket closes, when the process stops waiting for the server.
 	queries context.Context
 	abandon context.CancelFunc
 	// rebound holds each statement in PostgreSQL's spelling. Only transact uses it.
@@ -72,14 +75,37 @@ func openPostgres(ctx context.Context, url string) (*postgres, error) {
 	conn.RuntimeParams["default_transaction_isolation"] = "read committed"
 	config.MaxConns = max(config.MaxConns, writers)
 	d := &postgres{rebound: map[string]string{}}
+	d.queries, d.abandon = context.WithCancel(context.Background())
+	conn.DialFunc = d.dial
 	if d.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, err
 	}
 	d.reader = sqlx.NewDb(stdlib.OpenDB(*conn), "pgx")
 	d.reader.SetMaxOpenConns(readers)
 	d.reader.SetMaxIdleConns(readers)
-	d.queries, d.abandon = context.WithCancel(context.Background())
 	return d, nil
+}
+
+// dial makes a socket that abandon closes. pgx on its own takes 15 s to part from a server that is silent.
+func (d *postgres) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.queries, cancel)()
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &socket{conn, context.AfterFunc(d.queries, func() { conn.Close() })}, nil
+}
+
+type socket struct {
+	net.Conn
+	forget func() bool
+}
+
+func (s *socket) Close() error {
+	s.forget()
+	return s.Conn.Close()
 }
 
 // connect makes a connection outside the pools.
@@ -204,7 +230,9 @@ func (d *postgres) activate(id keyID) error {
 }
 
 func (d *postgres) close() error {
-	d.abandon()
+	defer d.abandon()
+	defer time.AfterFunc(farewell, d.abandon).Stop()
 	d.pool.Close()
-	return d.reader.Close()
+	_ = d.reader.Close() // a socket that is broken has nothing left to lose
+	return nil
 }
