@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -28,11 +32,11 @@ func (e *Engine) Adopt(ctx context.Context, caller identity.Caller, req Request,
 		return nil, refuse(KindBadRequest, "Invalid adopt data: it has no map of resources")
 	}
 	req.fillFrom(export)
+	if err := checkEntries(export, "", map[string]bool{}); err != nil {
+		return nil, err
+	}
 	id := uuid.NewString()
 	if export.Bool("keep_ids") {
-		if err := e.checkIDs(ctx, export, map[string]bool{}); err != nil {
-			return nil, err
-		}
 		id = export.String("id")
 	}
 	c, err := e.checkCreate(ctx, caller, &req, id)
@@ -42,6 +46,11 @@ func (e *Engine) Adopt(ctx context.Context, caller identity.Caller, req Request,
 	for name, v := range c.def.Parameters.All() {
 		if value.HasSecret(v) && value.Equal(v, value.Masked) {
 			return nil, refuse(KindBadRequest, "the adopt data masks the hidden parameter %s: give its value with the request", name)
+		}
+	}
+	if export.Bool("keep_ids") {
+		if err := e.freeIDs(ctx, caller.ProjectID, export, map[string]bool{}); err != nil {
+			return nil, err
 		}
 	}
 	op := operation{Token: req.Token, Adopted: value.Stored{Map: export.Map("resources").Values}, KeepIDs: export.Bool("keep_ids")}
@@ -67,26 +76,73 @@ func (req *Request) fillFrom(export resource.Props) {
 	req.baseEnvironment = export.Map("environment").Values
 }
 
-// checkIDs refuses stack ids that are malformed, given twice or in use.
-func (e *Engine) checkIDs(ctx context.Context, export resource.Props, seen map[string]bool) error {
+// checkEntries refuses what would be adopted wrongly: a token that is given twice, and data that is masked.
+func checkEntries(export resource.Props, path string, tokens map[string]bool) error {
+	for name, v := range export.Map("resources").Values.All() {
+		entry := resource.PropsOf(v)
+		if token := entry.String("token"); token != "" && tokens[token] {
+			return refuse(KindBadRequest, "Invalid adopt data: %s%s has the token of another resource", path, name)
+		}
+		tokens[entry.String("token")] = true
+		for key, kept := range entry.Map("resource_data").Values.All() {
+			if value.Equal(kept, value.Masked) {
+				return refuse(KindBadRequest, "the adopt data masks %s in the resource_data of %s%s: put its value there", key, path, name)
+			}
+		}
+		if err := checkEntries(entry, path+name+"/", tokens); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// freeIDs refuses stack ids that are malformed, given twice or in use. A deleted
+// stack of the project is purged to make room, so that an adoption can be tried again.
+func (e *Engine) freeIDs(ctx context.Context, project string, export resource.Props, seen map[string]bool) error {
 	id := export.String("id")
 	if parsed, err := uuid.Parse(id); err != nil || parsed.String() != id || seen[id] {
 		return refuse(KindBadRequest, "Invalid adopt data: %s is not a stack id of its own", value.Quote(id))
 	}
+	// A nested stack's name holds that of its resource, which may be any text.
+	if name := export.String("name"); len(seen) > 0 && (name == "" || utf8.RuneCountInString(name) > longestStackName || strings.Contains(name, "\x00")) {
+		return refuse(KindBadRequest, "Invalid adopt data: %s cannot be the name of a nested stack", value.Quote(name))
+	}
 	seen[id] = true
-	if _, err := e.store.Stack(ctx, id); err == nil {
-		return nameTaken(id)
-	} else if !errors.Is(err, store.ErrNotFound) {
+	switch holder, err := e.store.Stack(ctx, id); {
+	case errors.Is(err, store.ErrNotFound):
+	case err != nil:
 		return err
+	case holder.DeletedAt == 0 || holder.Project != project:
+		return nameTaken(id)
+	default:
+		if err := cmp.Or(e.awaitRetirement(ctx, id), e.store.PurgeStack(ctx, id)); err != nil {
+			return err
+		}
 	}
 	for _, entry := range export.Map("resources").Values.All() {
 		if nested := resource.PropsOf(entry); nested.Has("resources") {
-			if err := errors.Join(checkName(nested.String("name")), e.checkIDs(ctx, nested, seen)); err != nil {
+			if err := e.freeIDs(ctx, project, nested, seen); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// awaitRetirement waits for the owner of a root that has just been deleted to go.
+func (e *Engine) awaitRetirement(ctx context.Context, rootID string) error {
+	e.mu.Lock()
+	o := e.owners[rootID]
+	e.mu.Unlock()
+	if o == nil {
+		return nil
+	}
+	select {
+	case <-o.gone:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 var tokenForm = regexp.MustCompile(`^[a-z2-7]{12}$`)
@@ -113,16 +169,24 @@ func (a *adoption) prepare(d *decision, name string) error {
 	if token := a.String("token"); tokenForm.MatchString(token) && d.current == nil {
 		d.token = token
 	}
+	d.adoptedOverrides = a.Map("overrides").Values
 	return nil
 }
 
-// child makes a nested stack what the export says it is. A group cannot work
-// that out itself, as its members' names were chosen at random.
+// introduce tells a type's Child what the resource brings along. A group could
+// not work out its members' names, which were chosen at random.
+func (a *adoption) introduce(r *resource.Instance) {
+	r.Data.Values, r.Adopting = a.Map("resource_data").Values, append([]string{}, a.Map("resources").Values.Keys()...)
+}
+
+// child settles what a nested stack is. Its type's own definition is taken where
+// that is known, since the next update compares with it. The exported one may
+// differ in form, or hold the former service's signal URLs.
 func (a *adoption) child(child *resource.Child, site *nestingSite, props *value.Map) error {
 	if !a.Has("resources") {
 		return errors.New("the adopt data does not describe the nested stack")
 	}
-	if doc := a.Map("template").Values; child.Template != nil && doc != nil {
+	if doc := a.Map("template").Values; doc != nil && value.HasUnknown(child.Template) {
 		child.Template, _ = hideMatches(doc, value.SecretTexts(props)).(*value.Map)
 		child.Parameters = a.Map("environment").Map("parameters").Values
 	}
@@ -136,4 +200,8 @@ func (a *adoption) child(child *resource.Child, site *nestingSite, props *value.
 func (a *adoption) record(r *row) {
 	r.Begun, r.PhysicalID = true, a.String("resource_id")
 	r.Data.Map, r.Overrides.Map = a.Map("resource_data").Values, a.Map("overrides").Values
+	// The oldest members of a group are listed first, and leave first.
+	if created, err := time.Parse(time.RFC3339, a.String("creation_time")); err == nil {
+		r.CreatedAt = store.TimeOf(created)
+	}
 }

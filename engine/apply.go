@@ -186,6 +186,9 @@ func (r *run) considerNested(ctx context.Context, d *decision) error {
 		from = d.from
 	}
 	instance := d.instance(from)
+	if d.adoption != nil {
+		d.adoption.introduce(instance)
+	}
 	var child resource.Child
 	if err := r.o.e.guard(func() (err error) { child, err = typ.Child(ctx, instance); return err }); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/identity"
@@ -115,6 +116,7 @@ func (t *tree) exportRow(ctx context.Context, r *row, masked bool) (*value.Map, 
 	entry.Set("metadata", r.Metadata.Map.Clone())
 	entry.Set("resource_data", data)
 	entry.Set("token", r.Token)
+	entry.Set("creation_time", r.CreatedAt.Time().UTC().Format(time.RFC3339Nano))
 	if r.Overrides.Map != nil {
 		entry.Set("overrides", r.Overrides.Map)
 	}

@@ -72,6 +72,7 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 		if c.current != nil {
 			given = merged(given, c.current.Overrides.Map)
 		}
+		given = merged(given, c.adoptedOverrides)
 		coerced := coerce("properties", typ.Properties, given, typ.AnyProperties)
 		w.Props.Map, w.remote = coerced.Values, coerced.Remote
 	} else if known {
@@ -202,6 +203,8 @@ type judgeCase struct {
 	converge bool
 	// backup is the resource's entry in the snapshot that is being restored.
 	backup resource.Props
+	// adoptedOverrides are those of the row that an adoption is about to make.
+	adoptedOverrides *value.Map
 	// restricted lists the actions that the environment forbids.
 	restricted []string
 	// instance presents a row to its type, with the wanted properties as the new ones.

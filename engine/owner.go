@@ -109,9 +109,13 @@ func (e *Engine) join(rootID string) (o *owner, fresh bool, err error) {
 
 // found returns the owner of a root stack that is about to be created. The caller releases it.
 func (e *Engine) found(rootID, project string, state rootState) (*owner, error) {
-	o, _, err := e.join(rootID)
+	o, fresh, err := e.join(rootID)
 	if err != nil {
 		return nil, err
+	}
+	if !fresh { // two adoptions that keep the same id
+		e.release(o)
+		return nil, nameTaken(rootID)
 	}
 	o.change(func() {
 		o.project, o.root, o.whole, o.saved = project, &state, true, store.Root{ID: rootID, Owner: o.lease.ID}

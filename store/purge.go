@@ -17,19 +17,23 @@ func (s *Store) PurgeStacks(ctx context.Context, before Time) error {
 			return err
 		}
 		for _, id := range ids {
-			if err := s.write(ctx, func(w *write) { w.purgeStack(id) }); err != nil {
+			if err := s.PurgeStack(ctx, id); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (w *write) purgeStack(id string) {
-	w.add(`DELETE FROM events WHERE stack_id = ?`, id)
-	w.add(`DELETE FROM resources WHERE stack_id = ?`, id)
-	w.add(`DELETE FROM blobs WHERE root_id = ?`, id)
-	w.add(`DELETE FROM roots WHERE id = ?`, id)
-	w.add(`DELETE FROM stacks WHERE id = ?`, id)
+// PurgeStack removes a stack if it is deleted. An adoption can then give its id to a live one.
+func (s *Store) PurgeStack(ctx context.Context, id string) error {
+	const deleted = `(SELECT id FROM stacks WHERE id = ? AND deleted_at <> 0)`
+	return s.write(ctx, func(w *write) {
+		w.add(`DELETE FROM events WHERE stack_id IN `+deleted, id)
+		w.add(`DELETE FROM resources WHERE stack_id IN `+deleted, id)
+		w.add(`DELETE FROM blobs WHERE root_id IN `+deleted, id)
+		w.add(`DELETE FROM roots WHERE id IN `+deleted, id)
+		w.add(`DELETE FROM stacks WHERE id IN `+deleted, id)
+	})
 }
 
 // PurgeEvents leaves each root stack, with those under it, its newest keep events.

@@ -62,27 +62,43 @@ func (c *planCommand) withPlan(ctx context.Context, k *kong.Context, in input, c
 	case c.Timeout < 0 || c.Timeout%time.Minute != 0:
 		return errors.New("--timeout must be a whole number of minutes, such as 30m or 2h")
 	}
-	bundle, err := gather.Read(ctx, c.Template, c.Environment...)
-	if err != nil {
-		return err
-	}
-	if len(bundle.Problems) > 0 {
-		out := console.New(k.Stderr)
-		for _, d := range bundle.Problems {
-			out.Problem(d.Error(), bundle.Line(d.File, d.Line), d.Line, d.Column)
-		}
-		return fmt.Errorf("%s could not be read", console.Counted(len(bundle.Problems), "file"))
-	}
-	if c.Template != "" && bundle.Template == "" {
-		return fmt.Errorf("%s is empty", bundle.Name)
-	}
 	return c.Client.run(ctx, k, in, func(s *session) error {
-		plan, err := c.plan(ctx, s, c.request(bundle))
+		var earlier api.Files
+		stack, err := s.Find(ctx, c.Name)
+		if err == nil {
+			earlier, err = s.Files(ctx, client.RefOf(stack))
+		} else if client.IsStatus(err, http.StatusNotFound) && !c.Existing {
+			stack, err = nil, nil
+		}
+		if err != nil {
+			return err
+		}
+		bundle, err := c.gather(ctx, s.errors, earlier)
+		if err != nil {
+			return err
+		}
+		plan, err := c.plan(ctx, s, stack, c.request(bundle))
 		if err != nil {
 			return pointAtSource(s.errors, bundle, err)
 		}
 		return command(s, plan)
 	})
+}
+
+func (c *planCommand) gather(ctx context.Context, out *console.Printer, earlier api.Files) (*gather.Bundle, error) {
+	bundle, err := gather.ReadLike(ctx, earlier, c.Template, c.Environment...)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(bundle.Problems) > 0:
+		for _, d := range bundle.Problems {
+			out.Problem(d.Error(), bundle.Line(d.File, d.Line), d.Line, d.Column)
+		}
+		return nil, fmt.Errorf("%s could not be read", console.Counted(len(bundle.Problems), "file"))
+	case c.Template != "" && bundle.Template == "":
+		return nil, fmt.Errorf("%s is empty", bundle.Name)
+	}
+	return bundle, nil
 }
 
 func (c *planCommand) request(bundle *gather.Bundle) api.StackRequest {
@@ -103,13 +119,11 @@ func (c *planCommand) request(bundle *gather.Bundle) api.StackRequest {
 	return request
 }
 
-func (c *planCommand) plan(ctx context.Context, s *session, request api.StackRequest) (*api.Plan, error) {
-	stack, err := s.Find(ctx, c.Name)
-	if client.IsStatus(err, http.StatusNotFound) && !c.Existing {
+// plan is given a nil stack for one that does not exist yet.
+func (c *planCommand) plan(ctx context.Context, s *session, stack *api.Stack, request api.StackRequest) (*api.Plan, error) {
+	if stack == nil {
 		request.StackName = &c.Name
 		return s.PlanCreate(ctx, request)
-	} else if err != nil {
-		return nil, err
 	}
 	if request.Tags == nil { // an update without tags would clear them
 		request.Tags = new(api.Tags(stack.Tags))

@@ -39,6 +39,11 @@ func (c *Client) Resources(ctx context.Context, stack Ref) ([]api.Resource, erro
 	return reply.Resources, err
 }
 
+// Files returns the files that a stack was sent.
+func (c *Client) Files(ctx context.Context, stack Ref) (api.Files, error) {
+	return decode[api.Files](c.api.GetFiles(ctx, c.project, stack.Name, stack.ID))
+}
+
 // Create begins to create or adopt a stack.
 func (c *Client) Create(ctx context.Context, request api.StackRequest) (Ref, error) {
 	reply, err := decode[api.CreatedStack](c.api.CreateStack(ctx, c.project, request))

@@ -73,9 +73,16 @@ func (b *Bundle) Line(location string, number int) string {
 // https URL. The error is for one of those; other trouble is in Problems. An
 // empty template stands for none, as in a patch.
 func Read(ctx context.Context, template string, environments ...string) (*Bundle, error) {
+	return ReadLike(ctx, nil, template, environments...)
+}
+
+// ReadLike is Read for a stack that has files already. Heat's client names local
+// files by file:// URLs, and one that the stack has under such a name keeps it:
+// a new name would count as a change in each resource that mentions the file.
+func ReadLike(ctx context.Context, earlier map[string]string, template string, environments ...string) (*Bundle, error) {
 	g := &gatherer{
 		Bundle: &Bundle{Files: map[string]string{}, locations: map[string]string{}, texts: map[string]string{}},
-		sent:   map[string]string{}, room: maxBytes,
+		sent:   map[string]string{}, room: maxBytes, earlier: earlier,
 	}
 	for i, given := range append([]string{template}, environments...) {
 		if i == 0 && given == "" {
@@ -113,8 +120,9 @@ func Read(ctx context.Context, template string, environments ...string) (*Bundle
 type gatherer struct {
 	*Bundle
 	// sent holds the final text of each location that has been followed.
-	sent map[string]string
-	room int64
+	sent    map[string]string
+	room    int64
+	earlier map[string]string
 }
 
 func (g *gatherer) followTemplate(ctx context.Context, location string) {
@@ -173,6 +181,12 @@ func (g *gatherer) nameFor(name, target string) string {
 	taken := func(name string) bool {
 		location, ok := g.locations[name]
 		return ok && location != target
+	}
+	if absolute, err := filepath.Abs(target); err == nil && !isURL(target) {
+		address := (&url.URL{Scheme: "file", Path: absolute}).String()
+		if _, known := g.earlier[address]; known {
+			return address
+		}
 	}
 	if !taken(name) {
 		return name

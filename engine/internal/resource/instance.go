@@ -50,6 +50,8 @@ type Instance struct {
 	// Sampling tells Child that it is called for validation, so that a group
 	// whose size is not known yet shows one member.
 	Sampling bool
+	// Adopting tells Child the names of the members that an adopted nested stack brings along. It is nil at other times.
+	Adopting []string
 	// Busy tells Signal and Tick that an action or background work is running
 	// on this resource, or an operation on a stack above it or in its nested stack.
 	Busy bool

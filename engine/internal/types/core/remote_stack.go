@@ -55,6 +55,7 @@ func remoteStack() *resource.Type {
 		},
 		HoldsData: "the remote stack's resources",
 		Verify:    verifyRemote,
+		Adopt:     adoptRemote,
 		Create:    resource.Action{Start: createRemote, Poll: pollRemote("CREATE")},
 		Update:    resource.Action{Start: updateRemote, Poll: pollRemote("UPDATE")},
 		Delete:    resource.Action{Start: deleteRemote, Poll: pollRemote("DELETE")},
@@ -143,6 +144,14 @@ func verifyRemote(ctx context.Context, r *resource.Instance) error {
 		problem.Message = fmt.Sprintf("the orchestration endpoint in the region %s refuses it: %s", region, reason)
 	}
 	return problem
+}
+
+// adoptRemote takes the remote stack to be what the properties say, unless the export knows better.
+func adoptRemote(_ context.Context, r *resource.Instance) error {
+	if !r.Data.Has("sent") {
+		r.Data.Set("sent", fingerprint(remoteRequest(r)))
+	}
+	return nil
 }
 
 func decideRemote(_ context.Context, r *resource.Instance, c *resource.Change) error {

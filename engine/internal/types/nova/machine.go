@@ -70,7 +70,7 @@ func (d *dialect) complete(t resource.Type) *resource.Type {
 	t.Remove = func(ctx context.Context, r *resource.Instance, id string) error {
 		return cloud.IgnoreNotFound(tell(ctx, r, cloud.Compute, http.MethodDelete, at("servers", id), nil))
 	}
-	t.Adopt = adoptPorts
+	t.Adopt = func(ctx context.Context, r *resource.Instance) error { return d.of(r).adoptPorts(ctx) }
 	t.Read = func(ctx context.Context, r *resource.Instance) (*value.Map, error) {
 		m := machine{Instance: r, dialect: d}
 		server, err := m.show(ctx)

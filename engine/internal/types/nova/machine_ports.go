@@ -81,15 +81,31 @@ func (m machine) deleteOwnPorts(ctx context.Context, keep ...string) error {
 }
 
 // adoptPorts takes over the own ports that an export lists, Kiln's or Heat's.
-func adoptPorts(_ context.Context, r *resource.Instance) error {
-	ids := slices.Concat(r.Data.Strings(adoptedKey), r.Data.Strings(ownKey), []string{r.Data.String("port_id")})
-	parsed, _ := value.FromJSON([]byte(r.Data.String("internal_ports"))) // Kiln's own export has none
+// Where it says nothing of ports, they are those that serve the entries which name no port.
+func (m machine) adoptPorts(ctx context.Context) error {
+	ids := slices.Concat(m.Data.Strings(adoptedKey), m.Data.Strings(ownKey), []string{m.Data.String("port_id")})
+	parsed, _ := value.FromJSON([]byte(m.Data.String("internal_ports"))) // Kiln's own export has none
 	listed, _ := parsed.([]any)
 	for _, port := range listed {
 		ids = append(ids, resource.PropsOf(port).String("id"))
 	}
+	if !slices.ContainsFunc([]string{adoptedKey, ownKey, "port_id", "internal_ports"}, m.Data.Has) {
+		nics, err := m.nics(ctx, m.want)
+		if err != nil {
+			return err
+		}
+		ports, err := m.attachedPorts(ctx)
+		if err != nil {
+			return err
+		}
+		for entry, port := range pairNICs(nics, ports) {
+			if port >= 0 && !nics[entry].named {
+				ids = append(ids, ports[port].String("id"))
+			}
+		}
+	}
 	slices.Sort(ids)
-	r.Data.Set(adoptedKey, slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" }))
+	m.Data.Set(adoptedKey, slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" }))
 	return nil
 }
 

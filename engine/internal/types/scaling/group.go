@@ -34,6 +34,8 @@ type group struct {
 	output func(names []string, attribute string, path []any) (name string, expression any)
 	// origin is the property that defines the members, if one does.
 	origin string
+	// adopted, if set, works out from the members what an export may not say.
+	adopted func(r *resource.Instance, members []*resource.Instance)
 	// finished, if set, runs when an action has succeeded.
 	finished func(r *resource.Instance)
 }
@@ -49,7 +51,7 @@ func (g group) build(t resource.Type) *resource.Type {
 		scheduleUpkeep(r, false)
 		return nil
 	}
-	t.Adopt, t.Tick = t.Resume.Start, upkeep
+	t.Adopt, t.Tick = g.adopt, upkeep
 	validate := t.Validate
 	t.Validate = func(r *resource.Instance) error {
 		_, err := healingOf(r)
@@ -65,6 +67,10 @@ func (g group) child(ctx context.Context, r *resource.Instance) (resource.Child,
 	ro, err := g.survey(ctx, r, false)
 	if err != nil || ro == nil {
 		return resource.Child{}, err
+	}
+	if r.Adopting != nil {
+		resources, err := ro.adopted(r.Adopting)
+		return g.template(r, resources), err
 	}
 	return g.template(r, ro.resources(ro.final)), nil
 }

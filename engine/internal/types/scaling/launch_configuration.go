@@ -60,6 +60,12 @@ func launchConfiguration() *resource.Type {
 			r.Data.Set("metadata", r.Metadata.Clone())
 			return copyServer(ctx, r)
 		}},
+		Adopt: func(ctx context.Context, r *resource.Instance) error {
+			if r.Data.Set("metadata", r.Metadata.Clone()); r.Data.Has("copied") {
+				return nil
+			}
+			return copyServer(ctx, r)
+		},
 		Decide: func(_ context.Context, r *resource.Instance, c *resource.Change) error {
 			// Members get the metadata, so groups must see a new reference.
 			if r.Data.Has("metadata") && !value.Equal(r.Data.Marked("metadata"), r.Metadata.Clone()) {

@@ -23,6 +23,9 @@ const LongestServerID = 255
 // offeredKey, in Progress, says that the action has offered a config to the server.
 const offeredKey = "offered"
 
+// adoptedOutputsKey, in Data, holds what the server answered to the service that had the deployment before.
+const adoptedOutputsKey = "output_values"
+
 func softwareDeployment() *resource.Type {
 	return &resource.Type{
 		Name: "OS::Heat::SoftwareDeployment",
@@ -340,6 +343,9 @@ func output(ctx context.Context, r *resource.Instance, name string, path []any) 
 	d, err := libraryOf(r).Deployment(ctx, r.ID)
 	if ignoreGone(err) != nil {
 		return nil, err
+	}
+	if err != nil { // it was adopted, and has had no action since
+		d.Outputs = r.Data.Marked(adoptedOutputsKey)
 	}
 	if v, sent := entries(d.Outputs).Lookup(name); sent || slices.Contains(standardOutputs, name) {
 		return template.Select(v, path), nil

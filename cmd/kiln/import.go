@@ -1,0 +1,215 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/kiln-project/kiln/api"
+	"github.com/kiln-project/kiln/internal/client"
+	"github.com/kiln-project/kiln/internal/console"
+	"github.com/kiln-project/kiln/internal/importer"
+)
+
+type importCommand struct {
+	Name         string            `arg:"" help:"The stack's name or id in Heat."`
+	From         string            `env:"-" placeholder:"http://HOST:PORT" help:"Heat's address. Default: the one in the cloud's catalog."`
+	Parameter    map[string]string `short:"P" mapsep:"none" env:"-" placeholder:"KEY=VALUE" help:"A hidden value that Heat does not show. Those not given are asked for."`
+	DryRun       bool              `env:"-" help:"Read the stack and have Kiln check it, but change nothing."`
+	Abandon      bool              `env:"-" help:"Afterwards have Heat forget the stack. Its resources stay."`
+	AllowMissing bool              `env:"-" help:"Keep the import although Kiln cannot find some of the resources in the cloud."`
+	Yes          bool              `short:"y" env:"-" help:"Do not ask whether to go ahead."`
+	Client       clientFlags       `embed:""`
+}
+
+// importReport is the JSON form of import.
+type importReport struct {
+	StackName string              `json:"stack_name"`
+	StackID   string              `json:"stack_id"`
+	Resources []importer.Resource `json:"resources"`
+	Caveats   []importer.Caveat   `json:"caveats"`
+	Imported  bool                `json:"imported"`
+	Abandoned bool                `json:"abandoned"`
+	// Changes are what an update with the same template would do.
+	Changes        []api.Change `json:"changes,omitzero"`
+	Drifted        []api.Drift  `json:"drifted,omitzero"`
+	ChangedOutputs []string     `json:"changed_outputs,omitzero"`
+}
+
+func (c *importCommand) Run(ctx context.Context, k *kong.Context, in input) error {
+	return c.Client.run(ctx, k, in, func(s *session) error {
+		heat, err := client.Connect(ctx, client.Options{URL: c.From, Project: c.Client.Project, Cloud: c.Client.Cloud})
+		if err != nil {
+			return fmt.Errorf("Heat: %w", err)
+		}
+		if heat.URL == s.URL {
+			return fmt.Errorf("Heat and Kiln cannot both be at %s: give Heat's address with --from, or Kiln's with --url", s.URL)
+		}
+		stack, err := importer.Read(ctx, heat, c.Name)
+		if err != nil {
+			return fmt.Errorf("Heat: %w", err)
+		}
+		report := &importReport{StackName: stack.Name, StackID: stack.ID, Resources: stack.Resources(), Caveats: stack.Caveats()}
+		report.announce(s.story)
+		err = c.carryOver(ctx, s, heat, stack, report)
+		if s.json {
+			s.out.JSON(report)
+		}
+		return err
+	})
+}
+
+func (r *importReport) announce(out *console.Printer) {
+	out.Line("%s (%s) has %s:", console.Bold.Of(r.StackName), r.StackID, console.Counted(len(r.Resources), "resource"))
+	var rows [][]console.Span
+	for _, resource := range r.Resources {
+		rows = append(rows, []console.Span{console.Plain.Of(resource.Path), console.Faint.Of(resource.PhysicalID)})
+	}
+	out.Table("  ", rows)
+	if len(r.Caveats) > 0 {
+		out.Line("\n%s", console.Yellow.Of("What cannot be carried over:"))
+	}
+	for _, caveat := range r.Caveats {
+		out.Line("  %s: %s", console.Bold.Of(caveat.Path), caveat.Text)
+	}
+	out.Line("")
+}
+
+func (c *importCommand) carryOver(ctx context.Context, s *session, heat *client.Client, stack *importer.Stack, report *importReport) error {
+	if c.Abandon && !stack.Exported {
+		return errors.New("nothing was changed, as this Heat does not let you abandon a stack: " +
+			"its operator must set enable_stack_abandon. Without --abandon the import works")
+	}
+	if err := c.reveal(ctx, s, stack.Hidden()); err != nil {
+		return err
+	}
+	if err := s.Preview(ctx, stack.Definition()); err != nil {
+		return fmt.Errorf("Kiln cannot take the stack: %w", err)
+	}
+	if c.DryRun {
+		s.story.Line("Kiln accepts the stack's definition. This was a dry run: nothing was changed.")
+		return nil
+	}
+	if err := s.confirm(ctx, c.Yes, fmt.Sprintf("Import %s into the Kiln at %s?", stack.Name, s.URL)); err != nil {
+		return err
+	}
+	if err := c.adopt(ctx, s, stack, report); err != nil {
+		return err
+	}
+	if !c.Abandon {
+		s.story.Line("\n%s Do not update or delete it there: that would act on the same resources.", console.Yellow.Of("Heat still has its copy."))
+		return nil
+	}
+	err := stack.CheckUnchanged(ctx, heat)
+	if err == nil {
+		err = heat.Abandon(ctx, stack.Ref)
+	}
+	if err != nil {
+		return fmt.Errorf("the stack is imported, but Heat's copy was not abandoned: %w", err)
+	}
+	report.Abandoned = true
+	s.story.Line("\nHeat is abandoning its copy.")
+	return nil
+}
+
+// reveal fills in the hidden values, from the flags or by asking.
+func (c *importCommand) reveal(ctx context.Context, s *session, hidden []importer.Hidden) error {
+	for _, name := range slices.Sorted(maps.Keys(c.Parameter)) {
+		if !slices.ContainsFunc(hidden, func(h importer.Hidden) bool { return h.Name == name }) {
+			return fmt.Errorf("leave out -P %s: Heat hides no such value, and an import cannot change one", name)
+		}
+	}
+	for _, h := range hidden {
+		value, given := c.Parameter[h.Name]
+		if !given {
+			var err error
+			if value, err = s.asker.Secret(ctx, fmt.Sprintf("Heat hides %s. Its exact value:", h.Name)); err != nil {
+				return fmt.Errorf("the hidden value %s is needed, and %w: give it with -P %[1]s=VALUE", h.Name, err)
+			}
+		}
+		h.Reveal(value)
+	}
+	return nil
+}
+
+// adopt has Kiln take the stack over, and checks the result. After a failure Kiln
+// forgets the stack again, since deleting it there would destroy Heat's resources.
+func (c *importCommand) adopt(ctx context.Context, s *session, stack *importer.Stack, report *importReport) error {
+	ref, err := s.Create(ctx, stack.Adoption())
+	if err != nil {
+		return err
+	}
+	adopted, err := s.follow(ctx, ref, "ADOPT", 0)
+	if adopted == nil {
+		return err
+	}
+	if err == nil {
+		err = report.verify(ctx, s, ref, c.AllowMissing)
+	}
+	if err != nil {
+		if undoErr := forget(ctx, s, ref); undoErr != nil {
+			return fmt.Errorf("%w\nKiln still has its copy, which must be abandoned, not deleted: %w", err, undoErr)
+		}
+		return fmt.Errorf("%w\nThe import was undone. The resources and Heat's copy are as they were.", err)
+	}
+	report.Imported = true
+	for _, before := range stack.Outputs {
+		if !slices.ContainsFunc(adopted.Outputs, func(now api.Output) bool { return sameOutput(before, now) }) {
+			report.ChangedOutputs = append(report.ChangedOutputs, before.OutputKey)
+		}
+	}
+	if len(report.ChangedOutputs) > 0 {
+		s.story.Line("%s %s", console.Yellow.Of("These outputs differ from Heat's:"), strings.Join(report.ChangedOutputs, ", "))
+	}
+	return nil
+}
+
+// verify compares the adopted stack with the cloud, and plans an update with the same template.
+func (r *importReport) verify(ctx context.Context, s *session, ref client.Ref, allowMissing bool) error {
+	drift, err := s.Drift(ctx, ref)
+	if err != nil {
+		return err
+	}
+	s.story.Line("\nCompared with the cloud:")
+	s.story.Drift(drift.Resources)
+	for _, d := range drift.Resources {
+		if unseen(d) || d.Status == api.DriftChanged {
+			r.Drifted = append(r.Drifted, d)
+		}
+	}
+	if !allowMissing && slices.ContainsFunc(r.Drifted, unseen) {
+		return errors.New("Kiln does not find all of the resources. It must run on the same cloud as Heat, and act in the same project; " +
+			"if it does and they are really gone, add --allow-missing")
+	}
+	plan, err := s.PlanUpdate(ctx, ref, api.StackRequest{}, true)
+	if err != nil {
+		return err
+	}
+	s.Discard(ctx, plan)
+	r.Changes = plan.Changes
+	s.story.Line("\nIn an update with the same template:")
+	s.story.Plan(plan)
+	return nil
+}
+
+func unseen(d api.Drift) bool { return d.Status == api.DriftGone || d.Status == api.DriftUnreadable }
+
+func forget(ctx context.Context, s *session, ref client.Ref) error {
+	if err := s.Abandon(ctx, ref); err != nil {
+		return err
+	}
+	return s.Await(ctx, ref, "DELETE", 0, func(client.Event) {})
+}
+
+func sameOutput(a, b api.Output) bool {
+	var x, y any
+	_, _ = json.Unmarshal(a.OutputValue, &x), json.Unmarshal(b.OutputValue, &y) // one that failed has no value
+	return a.OutputKey == b.OutputKey && reflect.DeepEqual(x, y)
+}
