@@ -88,8 +88,13 @@ func TestAStackUserReadsItsMetadataAndNothingElse(t *testing.T) {
 
 func TestMetadataInSwiftFollowsDeploymentsFromAnywhere(t *testing.T) {
 	t.Parallel()
+	t.Run("Nova", func(t *testing.T) { testMetadataInSwift(t, onNova) })
+	t.Run("deployed", func(t *testing.T) { testMetadataInSwift(t, rollout) })
+}
+
+func testMetadataInSwift(t *testing.T, template string) {
 	k := kilntest.Start(t)
-	s := k.Create(onNova, params{"transport": "NO_SIGNAL", "polling": "POLL_TEMP_URL"})
+	s := k.Create(template, params{"transport": "NO_SIGNAL", "polling": "POLL_TEMP_URL"})
 	address := agentSettings(s, "request")["metadata_url"].(string)
 	inSwift := func(want ...string) {
 		t.Helper()
@@ -109,7 +114,7 @@ func TestMetadataInSwiftFollowsDeploymentsFromAnywhere(t *testing.T) {
 
 	// The agent learns of a new transport by the old one.
 	s.Patch(params{"polling": "POLL_SERVER_CFN"})
-	kilntest.Equal(t, k.Guest().Get(address).Pick("os-collect-config", "collectors"), []string{"ec2", "cfn", "local"})
+	kilntest.Equal(t, k.Guest().Get(address).Pick("os-collect-config", "cfn", "path"), "server.Metadata")
 }
 
 func TestAServerInANestedStackPollsWithItsKey(t *testing.T) {
