@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/internal/cloud"
 	"github.com/kiln-project/kiln/store"
 )
+
+// landingTime is how long a delete keeps looking for the result of a create call
+// that was cut off. Once the delete has ended, nothing would remove that object.
+const landingTime = 5 * time.Second
 
 // typeCall is one call into a type that may change its resource. It works on
 // snapshots, without the lock, and absorb takes in the result.
@@ -67,6 +72,10 @@ func (c *typeCall) perform(ctx context.Context) (resource.Wait, error) {
 			err := c.search(ctx, kind == stepDelete)
 			if c.pollNow = lost && c.ID != ""; err != nil || c.pollNow {
 				return resource.Again, err
+			}
+			left := landingTime - time.Since(c.before.InterruptedAt.Time())
+			if kind == stepDelete && lost && left > 0 {
+				return resource.After(min(left, lastPoll)), nil
 			}
 		}
 		if err := c.start(ctx, action); err != nil {

@@ -186,6 +186,8 @@ type rowState struct {
 	Begun bool `json:"begun,omitempty"`
 	// Interrupted says that a create call got no clear answer, so there may be extra objects.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// InterruptedAt is when that last happened.
+	InterruptedAt store.Time `json:"interrupted_at,omitempty"`
 	// Released says that the row has given up what its replacement needs.
 	Released bool `json:"released,omitempty"`
 	// Clinging says that it failed to, perhaps halfway, so that the next replacement asks again.

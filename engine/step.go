@@ -153,12 +153,13 @@ func (o *owner) resumeStep(r *row) {
 func (o *owner) interrupted(r *row) {
 	r.task.resumed = true
 	typ := typeOf(r.Impl)
-	if r.Step.Kind != stepCreate || typ.Service == "" || r.Interrupted {
+	if r.Step.Kind != stepCreate || typ.Service == "" {
 		return
 	}
-	r.Interrupted = true
+	first := !r.Interrupted
+	r.Interrupted, r.InterruptedAt = true, store.Now()
 	o.saveRow(r)
-	if typ.Find == nil && !typ.Repeatable && !r.Step.Started {
+	if first && typ.Find == nil && !typ.Repeatable && !r.Step.Started {
 		o.rowEvent(r, r.State, "The create call got no answer, and this type cannot look for its result: the cloud may hold an orphan")
 	}
 }

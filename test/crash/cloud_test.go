@@ -36,7 +36,7 @@ type sandboxCloud struct {
 
 // startSandbox also has the node authenticate callers by it, so that there are trusts and stack users.
 func startSandbox(t *testing.T, n *node) *sandboxCloud {
-	command := exec.Command(n.binary, "sandbox", "--listen", "127.0.0.1:0", "--endpoint", "orchestration="+n.url+"/v1/%(project_id)s")
+	command := exec.Command(binary, "sandbox", "--listen", "127.0.0.1:0", "--endpoint", "orchestration="+n.url+"/v1/%(project_id)s")
 	greeting, err := command.StdoutPipe()
 	must(t, err)
 	must(t, command.Start())
@@ -73,19 +73,19 @@ func (c *sandboxCloud) control(method, path string, body any) []byte {
 	return reply
 }
 
+func (c *sandboxCloud) inject(f sandbox.Fault) {
+	c.control(http.MethodPost, "faults", struct {
+		sandbox.Fault
+		Delay string `json:"delay"`
+	}{f, f.Delay.String()})
+}
+
 // disturb makes all writes equally slow and reads quick. So a write that a kill has cut off can
 // take effect after the search for its result, but not after the call that repeats it.
 func (c *sandboxCloud) disturb(random *rand.Rand) {
 	c.slow = []time.Duration{time.Millisecond, 10 * time.Millisecond, 60 * time.Millisecond}[random.IntN(3)]
-	inject := func(f sandbox.Fault, delay time.Duration) {
-		f.Seed = random.Uint64()
-		c.control(http.MethodPost, "faults", struct {
-			sandbox.Fault
-			Delay string `json:"delay"`
-		}{f, delay.String()})
-	}
-	inject(sandbox.Fault{Body: guestMark}, time.Nanosecond)
-	inject(sandbox.Fault{Method: http.MethodGet, Probability: 0.01, Status: http.StatusInternalServerError}, 0)
+	c.inject(sandbox.Fault{Body: guestMark, Delay: time.Nanosecond})
+	c.inject(sandbox.Fault{Method: http.MethodGet, Probability: 0.01, Seed: random.Uint64(), Status: http.StatusInternalServerError})
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		for _, f := range []sandbox.Fault{
 			{Probability: 0.05, LoseReply: true},
@@ -95,8 +95,8 @@ func (c *sandboxCloud) disturb(random *rand.Rand) {
 			{Probability: 0.01, Status: http.StatusServiceUnavailable},
 			{},
 		} {
-			f.Method = method
-			inject(f, c.slow)
+			f.Method, f.Seed, f.Delay = method, random.Uint64(), c.slow
+			c.inject(f)
 		}
 	}
 }

@@ -44,6 +44,22 @@ var scenarios = []scenario{
 // realCloud is the entry of clouds.yaml that takes the sandbox's place, if one does.
 var realCloud = os.Getenv("KILN_TEST_CLOUD")
 
+// binary is built without the race detector, which would make each restart many times dearer.
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "kiln-crash")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "kiln")
+	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/kiln").CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v: %s", err, output))
+	}
+	m.Run()
+}
+
 func setting(t *testing.T, name, fallback string) int {
 	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), fallback))
 	if err != nil {
@@ -56,8 +72,8 @@ func TestKills(t *testing.T) {
 	if realCloud != "" && os.Getenv("KILN_CRASH_KILLS") == "" {
 		t.Skip("on a real cloud this needs a project to itself: set KILN_CRASH_KILLS to run it")
 	}
+	t.Parallel()
 	kills, seed := setting(t, "KILN_CRASH_KILLS", "30"), setting(t, "KILN_CRASH_SEED", "1")
-	binary := build(t)
 	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool {
 		return realCloud != "" && (s.admin || s.sandboxOnly)
 	})
@@ -66,7 +82,7 @@ func TestKills(t *testing.T) {
 	for i, s := range chosen {
 		running.Go(func() {
 			t.Run(s.name, func(t *testing.T) {
-				story := newStory(t, s, binary, rand.New(rand.NewPCG(uint64(seed), uint64(i))))
+				story := newStory(t, s, rand.New(rand.NewPCG(uint64(seed), uint64(i))))
 				defer total.add(&story.tally)
 				story.rehearse()
 				for story.play(false); story.kills*len(chosen) < kills; {
@@ -80,15 +96,6 @@ func TestKills(t *testing.T) {
 	}
 	running.Wait()
 	t.Logf("seed %d: %s", seed, &total)
-}
-
-// build leaves out the race detector, which would make each restart many times dearer.
-func build(t *testing.T) string {
-	binary := filepath.Join(t.TempDir(), "kiln")
-	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/kiln").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	return binary
 }
 
 // A tally counts what a run has put Kiln through.

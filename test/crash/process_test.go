@@ -28,11 +28,10 @@ type process struct {
 
 // A node is `kiln serve` on one database, through all its lives, behind a proxy that gives it one address.
 type node struct {
-	t      *testing.T
-	url    string
-	binary string
-	args   []string
-	env    []string
+	t    *testing.T
+	url  string
+	args []string
+	env  []string
 	*process
 	address atomic.Pointer[string]
 	// ended is nudged whenever an operation ends.
@@ -42,8 +41,8 @@ type node struct {
 	log []string
 }
 
-func newNode(t *testing.T, binary string) *node {
-	n := &node{t: t, binary: binary, ended: make(chan struct{}, 1), env: os.Environ()}
+func newNode(t *testing.T) *node {
+	n := &node{t: t, ended: make(chan struct{}, 1), env: os.Environ()}
 	front := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetXForwarded()
@@ -66,7 +65,7 @@ func newNode(t *testing.T, binary string) *node {
 // start begins a life whose due comes after that many steps have begun or ended.
 func (n *node) start(steps int) {
 	n.t.Helper()
-	p := &process{command: exec.Command(n.binary, n.args...), serving: make(chan string, 1), due: make(chan struct{})}
+	p := &process{command: exec.Command(binary, n.args...), serving: make(chan string, 1), due: make(chan struct{})}
 	p.command.Env = n.env
 	log, err := p.command.StderrPipe()
 	must(n.t, err)

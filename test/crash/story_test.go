@@ -48,8 +48,8 @@ type story struct {
 	killedIn string
 }
 
-func newStory(t *testing.T, sc scenario, binary string, random *rand.Rand) *story {
-	s := &story{t: t, scenario: sc, random: random, node: newNode(t, binary), rehearsed: map[string][]string{}, signalled: map[string]bool{}}
+func newStory(t *testing.T, sc scenario, random *rand.Rand) *story {
+	s := &story{t: t, scenario: sc, random: random, node: newNode(t), rehearsed: map[string][]string{}, signalled: map[string]bool{}}
 	text, err := os.ReadFile(filepath.Join("testdata", sc.name+".yaml"))
 	must(t, err)
 	var file struct {
@@ -69,6 +69,7 @@ func newStory(t *testing.T, sc scenario, binary string, random *rand.Rand) *stor
 		s.cloud, s.token = cloud, cloud.logIn(user)
 	}
 	s.node.start(0)
+	t.Cleanup(s.emptyRealCloud)
 	t.Cleanup(s.explainFailure)
 	return s
 }
@@ -391,6 +392,19 @@ func (s *story) explainFailure() {
 		if strings.HasSuffix(e.ResourceStatus, "_FAILED") {
 			s.t.Log(e.EventTime.Format(time.TimeOnly), e.ResourceName, e.ResourceStatus, e.ResourceStatusReason)
 		}
+	}
+}
+
+// emptyRealCloud deletes the stack that a failure has left, while its database is still there.
+func (s *story) emptyRealCloud() {
+	if realCloud == "" || !s.t.Failed() {
+		return
+	}
+	if _, ok := s.show(); ok {
+		call(context.Background(), http.MethodDelete, s.stack, s.token, nil)
+	}
+	for stack, _ := s.show(); stack.StackStatus == "DELETE_IN_PROGRESS"; stack, _ = s.show() {
+		<-time.After(s.cloud.callTime())
 	}
 }
 

@@ -20,7 +20,7 @@ func resourceGroup() *resource.Type {
 	rolling.Fields = rollingFields()
 	policy["rolling_update"] = rolling
 	return group{survey: surveyIndexed, output: indexedOutput, origin: "resource_def", adopted: noteGaps}.build(resource.Type{
-		Name: "OS::Heat::ResourceGroup",
+		Name: resourceGroupName,
 		Description: "A number of like resources, named by index. Any attribute of the members gives a list with one " +
 			"entry each; resource.N and resource.N.ATTRIBUTE reach a single member.",
 		Properties: resource.Schema{
@@ -62,6 +62,24 @@ func resourceGroup() *resource.Type {
 	})
 }
 
+const resourceGroupName = "OS::Heat::ResourceGroup"
+
+// leastResources counts the members of a group and of the groups written inside
+// it, until that passes the limit. The engine would find out only by expanding them.
+func leastResources(r *resource.Instance, size int, member resource.Props) int {
+	total := size
+	for total <= r.Stack.MaxResources {
+		target, _ := r.Stack.Env.Resolve("", member.String("type"), func(string) bool { return true })
+		if target.Type != resourceGroupName {
+			break
+		}
+		properties := member.Map("properties")
+		size *= min(max(properties.Int("count"), 0), r.Stack.MaxResources+1)
+		total, member = total+size, properties.Map("resource_def")
+	}
+	return total
+}
+
 // surveyIndexed gives no sample member for a count of zero: as in Heat,
 // templates switch a group off that way, and its definition need not be valid then.
 func surveyIndexed(ctx context.Context, r *resource.Instance, underWay bool) (*roster, error) {
@@ -78,6 +96,9 @@ func surveyIndexed(ctx context.Context, r *resource.Instance, underWay bool) (*r
 	definition := definitionOf(r.Props.Marked("resource_def"))
 	if definition == nil {
 		return nil, nil
+	}
+	if err := checkSize(r, "count", leastResources(r, size, resource.Props{Values: definition})); err != nil {
+		return nil, err
 	}
 	present, err := readMembers(ctx, r)
 	if err != nil {
