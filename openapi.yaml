@@ -1000,23 +1000,34 @@ paths:
               schema: {$ref: "#/components/schemas/Validation"}
         default: {$ref: "#/components/responses/Error"}
 
-  /v1/{project}/validate/strict:
+  /v1/{project}/inspect:
     parameters:
       - $ref: "#/components/parameters/project"
     post:
-      operationId: validateStrictly
+      operationId: inspectTemplate
       tags: [Templates]
-      summary: Check a template as closely as a create does
+      summary: List a template's mistakes beside its parameters
       description: |
-        Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-        and mistakes inside nested templates. Parameters still need no values.
+        For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+        inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
       requestBody: {$ref: "#/components/requestBodies/StackBody"}
       responses:
         "200":
-          description: The template is valid.
+          description: The template may be valid or not.
           content:
             application/json:
-              schema: {$ref: "#/components/schemas/Validation"}
+              schema:
+                type: object
+                required: [errors]
+                properties:
+                  errors:
+                    description: "The first 100, each as a refusal words it: `FILE:LINE:COLUMN: PATH: MESSAGE`."
+                    type: array
+                    items: {type: string}
+                  template:
+                    description: A `Validation`, whose parts may be as wrong as the template's. Absent if that cannot be read at all.
+                    type: object
+                    x-go-type: json.RawMessage
         default: {$ref: "#/components/responses/Error"}
 
   /v1/{project}/resource_types:

@@ -1187,6 +1187,9 @@ type ValidateTemplateParams struct {
 // LogInJSONRequestBody defines body for LogIn for application/json ContentType.
 type LogInJSONRequestBody = LoginRequest
 
+// InspectTemplateJSONRequestBody defines body for InspectTemplate for application/json ContentType.
+type InspectTemplateJSONRequestBody = StackRequest
+
 // PutMetricSamplesJSONRequestBody defines body for PutMetricSamples for application/json ContentType.
 type PutMetricSamplesJSONRequestBody PutMetricSamplesJSONBody
 
@@ -1243,9 +1246,6 @@ type CreateSnapshotJSONRequestBody CreateSnapshotJSONBody
 
 // ValidateTemplateJSONRequestBody defines body for ValidateTemplate for application/json ContentType.
 type ValidateTemplateJSONRequestBody = StackRequest
-
-// ValidateStrictlyJSONRequestBody defines body for ValidateStrictly for application/json ContentType.
-type ValidateStrictlyJSONRequestBody = StackRequest
 
 // Getter for additional properties for HealthMark. Returns the specified
 // element and whether it was found
@@ -1439,6 +1439,26 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/{project}/build_info (the `GetBuildInfo` operationId).
 	GetBuildInfo(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// InspectTemplateWithBody List a template's mistakes beside its parameters
+	//
+	// For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+	// inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/{project}/inspect (the `InspectTemplate` operationId).
+	InspectTemplateWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// InspectTemplate List a template's mistakes beside its parameters
+	//
+	// For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+	// inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/{project}/inspect (the `InspectTemplate` operationId).
+	InspectTemplate(ctx context.Context, project Project, body InspectTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PutMetricSamplesWithBody Send samples of metrics
 	//
@@ -2059,26 +2079,6 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/validate (the `ValidateTemplate` operationId).
 	ValidateTemplate(ctx context.Context, project Project, params *ValidateTemplateParams, body ValidateTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ValidateStrictlyWithBody Check a template as closely as a create does
-	//
-	// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-	// and mistakes inside nested templates. Parameters still need no values.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
-	ValidateStrictlyWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ValidateStrictly Check a template as closely as a create does
-	//
-	// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-	// and mistakes inside nested templates. Parameters still need no values.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
-	ValidateStrictly(ctx context.Context, project Project, body ValidateStrictlyJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
 // ListVersions List the versions of the API
@@ -2171,6 +2171,46 @@ func (c *Client) ListAlarms(ctx context.Context, project Project, reqEditors ...
 // Corresponds with GET /v1/{project}/build_info (the `GetBuildInfo` operationId).
 func (c *Client) GetBuildInfo(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetBuildInfoRequest(c.Server, project)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// InspectTemplateWithBody List a template's mistakes beside its parameters
+//
+// For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+// inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/{project}/inspect (the `InspectTemplate` operationId).
+func (c *Client) InspectTemplateWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewInspectTemplateRequestWithBody(c.Server, project, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// InspectTemplate List a template's mistakes beside its parameters
+//
+// For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+// inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/{project}/inspect (the `InspectTemplate` operationId).
+func (c *Client) InspectTemplate(ctx context.Context, project Project, body InspectTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewInspectTemplateRequest(c.Server, project, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3731,46 +3771,6 @@ func (c *Client) ValidateTemplate(ctx context.Context, project Project, params *
 	return c.Client.Do(req)
 }
 
-// ValidateStrictlyWithBody Check a template as closely as a create does
-//
-// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-// and mistakes inside nested templates. Parameters still need no values.
-//
-// Takes any type of body and a specified content type.
-//
-// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
-func (c *Client) ValidateStrictlyWithBody(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewValidateStrictlyRequestWithBody(c.Server, project, contentType, body)
-	if err != nil {
-		return nil, err
-	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
-}
-
-// ValidateStrictly Check a template as closely as a create does
-//
-// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-// and mistakes inside nested templates. Parameters still need no values.
-//
-// Takes a body of the `application/json` content type.
-//
-// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
-func (c *Client) ValidateStrictly(ctx context.Context, project Project, body ValidateStrictlyJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewValidateStrictlyRequest(c.Server, project, body)
-	if err != nil {
-		return nil, err
-	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
-}
-
 // NewListVersionsRequest constructs an http.Request for the ListVersions method
 func NewListVersionsRequest(server string) (*http.Request, error) {
 	var err error
@@ -3929,6 +3929,53 @@ func NewGetBuildInfoRequest(server string, project Project) (*http.Request, erro
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewInspectTemplateRequest calls the generic InspectTemplate builder with application/json body
+func NewInspectTemplateRequest(server string, project Project, body InspectTemplateJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewInspectTemplateRequestWithBody(server, project, "application/json", bodyReader)
+}
+
+// NewInspectTemplateRequestWithBody constructs an http.Request for the InspectTemplate method, with any body, and a specified content type
+func NewInspectTemplateRequestWithBody(server string, project Project, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/inspect"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -8542,53 +8589,6 @@ func NewValidateTemplateRequestWithBody(server string, project Project, params *
 	return req, nil
 }
 
-// NewValidateStrictlyRequest calls the generic ValidateStrictly builder with application/json body
-func NewValidateStrictlyRequest(server string, project Project, body ValidateStrictlyJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewValidateStrictlyRequestWithBody(server, project, "application/json", bodyReader)
-}
-
-// NewValidateStrictlyRequestWithBody constructs an http.Request for the ValidateStrictly method, with any body, and a specified content type
-func NewValidateStrictlyRequestWithBody(server string, project Project, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/" + pathParam0 + "/validate/strict"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
 func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
 	for _, r := range c.RequestEditors {
 		if err := r(ctx, req); err != nil {
@@ -8680,6 +8680,26 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/{project}/build_info (the `GetBuildInfo` operationId).
 	GetBuildInfoWithResponse(ctx context.Context, project Project, reqEditors ...RequestEditorFn) (*GetBuildInfoResponse, error)
+
+	// InspectTemplateWithBodyWithResponse List a template's mistakes beside its parameters
+	//
+	// For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+	// inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/inspect (the `InspectTemplate` operationId).
+	InspectTemplateWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*InspectTemplateResponse, error)
+
+	// InspectTemplateWithResponse List a template's mistakes beside its parameters
+	//
+	// For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+	// inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/{project}/inspect (the `InspectTemplate` operationId).
+	InspectTemplateWithResponse(ctx context.Context, project Project, body InspectTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*InspectTemplateResponse, error)
 
 	// PutMetricSamplesWithBodyWithResponse Send samples of metrics
 	//
@@ -9410,26 +9430,6 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/validate (the `ValidateTemplate` operationId).
 	ValidateTemplateWithResponse(ctx context.Context, project Project, params *ValidateTemplateParams, body ValidateTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*ValidateTemplateResponse, error)
-
-	// ValidateStrictlyWithBodyWithResponse Check a template as closely as a create does
-	//
-	// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-	// and mistakes inside nested templates. Parameters still need no values.
-	//
-	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
-	//
-	// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
-	ValidateStrictlyWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ValidateStrictlyResponse, error)
-
-	// ValidateStrictlyWithResponse Check a template as closely as a create does
-	//
-	// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-	// and mistakes inside nested templates. Parameters still need no values.
-	//
-	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
-	//
-	// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
-	ValidateStrictlyWithResponse(ctx context.Context, project Project, body ValidateStrictlyJSONRequestBody, reqEditors ...RequestEditorFn) (*ValidateStrictlyResponse, error)
 }
 
 type ListVersionsResponse struct {
@@ -9604,6 +9604,45 @@ func (r GetBuildInfoResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetBuildInfoResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type InspectTemplateResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		// Errors The first 100, each as a refusal words it: `FILE:LINE:COLUMN: PATH: MESSAGE`.
+		Errors []string `json:"errors"`
+
+		// Template A `Validation`, whose parts may be as wrong as the template's. Absent if that cannot be read at all.
+		Template json.RawMessage `json:"template,omitempty,omitzero"`
+	}
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r InspectTemplateResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r InspectTemplateResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r InspectTemplateResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -12179,39 +12218,6 @@ func (r ValidateTemplateResponse) ContentType() string {
 	return ""
 }
 
-type ValidateStrictlyResponse struct {
-	Body         []byte
-	HTTPResponse *http.Response
-	// JSON200 the response for an HTTP 200 `application/json` response
-	JSON200 *Validation
-	// JSONDefault the response for an HTTP default `application/json` response
-	JSONDefault *Error
-}
-
-// Status returns HTTPResponse.Status
-func (r ValidateStrictlyResponse) Status() string {
-	if r.HTTPResponse != nil {
-		return r.HTTPResponse.Status
-	}
-	return http.StatusText(0)
-}
-
-// StatusCode returns HTTPResponse.StatusCode
-func (r ValidateStrictlyResponse) StatusCode() int {
-	if r.HTTPResponse != nil {
-		return r.HTTPResponse.StatusCode
-	}
-	return 0
-}
-
-// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
-func (r ValidateStrictlyResponse) ContentType() string {
-	if r.HTTPResponse != nil {
-		return r.HTTPResponse.Header.Get("Content-Type")
-	}
-	return ""
-}
-
 // ListVersionsWithResponse List the versions of the API
 //
 // Returns a wrapper object for the known response body format(s).
@@ -12294,6 +12300,38 @@ func (c *ClientWithResponses) GetBuildInfoWithResponse(ctx context.Context, proj
 		return nil, err
 	}
 	return ParseGetBuildInfoResponse(rsp)
+}
+
+// InspectTemplateWithBodyWithResponse List a template's mistakes beside its parameters
+//
+// For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+// inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/inspect (the `InspectTemplate` operationId).
+func (c *ClientWithResponses) InspectTemplateWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*InspectTemplateResponse, error) {
+	rsp, err := c.InspectTemplateWithBody(ctx, project, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseInspectTemplateResponse(rsp)
+}
+
+// InspectTemplateWithResponse List a template's mistakes beside its parameters
+//
+// For editors. It also finds what `/validate` lets pass for Heat's sake: wrong property values, and mistakes
+// inside nested templates. Parameters need no values. Whether an image or a network exists is left to a plan.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/{project}/inspect (the `InspectTemplate` operationId).
+func (c *ClientWithResponses) InspectTemplateWithResponse(ctx context.Context, project Project, body InspectTemplateJSONRequestBody, reqEditors ...RequestEditorFn) (*InspectTemplateResponse, error) {
+	rsp, err := c.InspectTemplate(ctx, project, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseInspectTemplateResponse(rsp)
 }
 
 // PutMetricSamplesWithBodyWithResponse Send samples of metrics
@@ -13584,38 +13622,6 @@ func (c *ClientWithResponses) ValidateTemplateWithResponse(ctx context.Context, 
 	return ParseValidateTemplateResponse(rsp)
 }
 
-// ValidateStrictlyWithBodyWithResponse Check a template as closely as a create does
-//
-// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-// and mistakes inside nested templates. Parameters still need no values.
-//
-// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
-//
-// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
-func (c *ClientWithResponses) ValidateStrictlyWithBodyWithResponse(ctx context.Context, project Project, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ValidateStrictlyResponse, error) {
-	rsp, err := c.ValidateStrictlyWithBody(ctx, project, contentType, body, reqEditors...)
-	if err != nil {
-		return nil, err
-	}
-	return ParseValidateStrictlyResponse(rsp)
-}
-
-// ValidateStrictlyWithResponse Check a template as closely as a create does
-//
-// Is `/validate?show_nested=true`, but also refuses what that lets pass for Heat's sake: wrong property values,
-// and mistakes inside nested templates. Parameters still need no values.
-//
-// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
-//
-// Corresponds with POST /v1/{project}/validate/strict (the `ValidateStrictly` operationId).
-func (c *ClientWithResponses) ValidateStrictlyWithResponse(ctx context.Context, project Project, body ValidateStrictlyJSONRequestBody, reqEditors ...RequestEditorFn) (*ValidateStrictlyResponse, error) {
-	rsp, err := c.ValidateStrictly(ctx, project, body, reqEditors...)
-	if err != nil {
-		return nil, err
-	}
-	return ParseValidateStrictlyResponse(rsp)
-}
-
 // ParseListVersionsResponse parses an HTTP response from a ListVersionsWithResponse call
 func ParseListVersionsResponse(rsp *http.Response) (*ListVersionsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -13776,6 +13782,45 @@ func ParseGetBuildInfoResponse(rsp *http.Response) (*GetBuildInfoResponse, error
 		var dest struct {
 			API    Revision `json:"api"`
 			Engine Revision `json:"engine"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseInspectTemplateResponse parses an HTTP response from a InspectTemplateWithResponse call
+func ParseInspectTemplateResponse(rsp *http.Response) (*InspectTemplateResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &InspectTemplateResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			// Errors The first 100, each as a refusal words it: `FILE:LINE:COLUMN: PATH: MESSAGE`.
+			Errors []string `json:"errors"`
+
+			// Template A `Validation`, whose parts may be as wrong as the template's. Absent if that cannot be read at all.
+			Template json.RawMessage `json:"template,omitempty,omitzero"`
 		}
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
@@ -16427,39 +16472,6 @@ func ParseValidateTemplateResponse(rsp *http.Response) (*ValidateTemplateRespons
 	return response, nil
 }
 
-// ParseValidateStrictlyResponse parses an HTTP response from a ValidateStrictlyWithResponse call
-func ParseValidateStrictlyResponse(rsp *http.Response) (*ValidateStrictlyResponse, error) {
-	bodyBytes, err := io.ReadAll(rsp.Body)
-	defer func() { _ = rsp.Body.Close() }()
-	if err != nil {
-		return nil, err
-	}
-
-	response := &ValidateStrictlyResponse{
-		Body:         bodyBytes,
-		HTTPResponse: rsp,
-	}
-
-	switch {
-	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
-		var dest Validation
-		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
-			return nil, err
-		}
-		response.JSON200 = &dest
-
-	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
-		var dest Error
-		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
-			return nil, err
-		}
-		response.JSONDefault = &dest
-
-	}
-
-	return response, nil
-}
-
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
 	// ListVersions List the versions of the API
@@ -16477,6 +16489,9 @@ type ServerInterface interface {
 	// GetBuildInfo Show Kiln's version
 	// (GET /v1/{project}/build_info)
 	GetBuildInfo(w http.ResponseWriter, r *http.Request, project Project)
+	// InspectTemplate List a template's mistakes beside its parameters
+	// (POST /v1/{project}/inspect)
+	InspectTemplate(w http.ResponseWriter, r *http.Request, project Project)
 	// PutMetricSamples Send samples of metrics
 	// (POST /v1/{project}/metric_samples)
 	PutMetricSamples(w http.ResponseWriter, r *http.Request, project Project)
@@ -16699,9 +16714,6 @@ type ServerInterface interface {
 	// ValidateTemplate Check a template, and describe its parameters
 	// (POST /v1/{project}/validate)
 	ValidateTemplate(w http.ResponseWriter, r *http.Request, project Project, params ValidateTemplateParams)
-	// ValidateStrictly Check a template as closely as a create does
-	// (POST /v1/{project}/validate/strict)
-	ValidateStrictly(w http.ResponseWriter, r *http.Request, project Project)
 }
 
 // Unimplemented server implementation that returns http.StatusNotImplemented for each endpoint.
@@ -16734,6 +16746,12 @@ func (_ Unimplemented) ListAlarms(w http.ResponseWriter, r *http.Request, projec
 // GetBuildInfo Show Kiln's version
 // (GET /v1/{project}/build_info)
 func (_ Unimplemented) GetBuildInfo(w http.ResponseWriter, r *http.Request, project Project) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// InspectTemplate List a template's mistakes beside its parameters
+// (POST /v1/{project}/inspect)
+func (_ Unimplemented) InspectTemplate(w http.ResponseWriter, r *http.Request, project Project) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -17181,12 +17199,6 @@ func (_ Unimplemented) ValidateTemplate(w http.ResponseWriter, r *http.Request, 
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
-// ValidateStrictly Check a template as closely as a create does
-// (POST /v1/{project}/validate/strict)
-func (_ Unimplemented) ValidateStrictly(w http.ResponseWriter, r *http.Request, project Project) {
-	w.WriteHeader(http.StatusNotImplemented)
-}
-
 // ServerInterfaceWrapper converts contexts to parameters.
 type ServerInterfaceWrapper struct {
 	Handler            ServerInterface
@@ -17281,6 +17293,32 @@ func (siw *ServerInterfaceWrapper) GetBuildInfo(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetBuildInfo(w, r, project)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// InspectTemplate operation middleware
+func (siw *ServerInterfaceWrapper) InspectTemplate(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.InspectTemplate(w, r, project)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -21328,32 +21366,6 @@ func (siw *ServerInterfaceWrapper) ValidateTemplate(w http.ResponseWriter, r *ht
 	handler.ServeHTTP(w, r)
 }
 
-// ValidateStrictly operation middleware
-func (siw *ServerInterfaceWrapper) ValidateStrictly(w http.ResponseWriter, r *http.Request) {
-
-	var err error
-	_ = err
-
-	// ------------- Path parameter "project" -------------
-	var project Project
-
-	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
-	if err != nil {
-		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
-		return
-	}
-
-	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.ValidateStrictly(w, r, project)
-	}))
-
-	for _, middleware := range siw.HandlerMiddlewares {
-		handler = middleware(handler)
-	}
-
-	handler.ServeHTTP(w, r)
-}
-
 type UnescapedCookieParamError struct {
 	ParamName string
 	Err       error
@@ -21655,7 +21667,7 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/v1/{project}/validate", wrapper.ValidateTemplate)
 	})
 	r.Group(func(r chi.Router) {
-		r.Post(options.BaseURL+"/v1/{project}/validate/strict", wrapper.ValidateStrictly)
+		r.Post(options.BaseURL+"/v1/{project}/inspect", wrapper.InspectTemplate)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/{project}/resource_types", wrapper.ListResourceTypes)
@@ -21918,6 +21930,52 @@ type GetBuildInfodefaultJSONResponse struct {
 }
 
 func (response GetBuildInfodefaultJSONResponse) VisitGetBuildInfoResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type InspectTemplateRequestObject struct {
+	Project Project `json:"project"`
+	Body    *InspectTemplateJSONRequestBody
+}
+
+type InspectTemplateResponseObject interface {
+	VisitInspectTemplateResponse(w http.ResponseWriter) error
+}
+
+type InspectTemplate200JSONResponse struct {
+	// Errors The first 100, each as a refusal words it: `FILE:LINE:COLUMN: PATH: MESSAGE`.
+	Errors []string `json:"errors"`
+
+	// Template A `Validation`, whose parts may be as wrong as the template's. Absent if that cannot be read at all.
+	Template json.RawMessage `json:"template,omitempty,omitzero"`
+}
+
+func (response InspectTemplate200JSONResponse) VisitInspectTemplateResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type InspectTemplatedefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response InspectTemplatedefaultJSONResponse) VisitInspectTemplateResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -25089,46 +25147,6 @@ func (response ValidateTemplatedefaultJSONResponse) VisitValidateTemplateRespons
 	return err
 }
 
-type ValidateStrictlyRequestObject struct {
-	Project Project `json:"project"`
-	Body    *ValidateStrictlyJSONRequestBody
-}
-
-type ValidateStrictlyResponseObject interface {
-	VisitValidateStrictlyResponse(w http.ResponseWriter) error
-}
-
-type ValidateStrictly200JSONResponse Validation
-
-func (response ValidateStrictly200JSONResponse) VisitValidateStrictlyResponse(w http.ResponseWriter) error {
-
-	var buf bytes.Buffer
-	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(200)
-	_, err := buf.WriteTo(w)
-	return err
-}
-
-type ValidateStrictlydefaultJSONResponse struct {
-	Body       Fault
-	StatusCode int
-}
-
-func (response ValidateStrictlydefaultJSONResponse) VisitValidateStrictlyResponse(w http.ResponseWriter) error {
-
-	var buf bytes.Buffer
-	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(response.StatusCode)
-	_, err := buf.WriteTo(w)
-	return err
-}
-
 // StrictServerInterface represents all server handlers.
 type StrictServerInterface interface {
 	// ListVersions List the versions of the API
@@ -25146,6 +25164,9 @@ type StrictServerInterface interface {
 	// GetBuildInfo Show Kiln's version
 	// (GET /v1/{project}/build_info)
 	GetBuildInfo(ctx context.Context, request GetBuildInfoRequestObject) (GetBuildInfoResponseObject, error)
+	// InspectTemplate List a template's mistakes beside its parameters
+	// (POST /v1/{project}/inspect)
+	InspectTemplate(ctx context.Context, request InspectTemplateRequestObject) (InspectTemplateResponseObject, error)
 	// PutMetricSamples Send samples of metrics
 	// (POST /v1/{project}/metric_samples)
 	PutMetricSamples(ctx context.Context, request PutMetricSamplesRequestObject) (PutMetricSamplesResponseObject, error)
@@ -25368,9 +25389,6 @@ type StrictServerInterface interface {
 	// ValidateTemplate Check a template, and describe its parameters
 	// (POST /v1/{project}/validate)
 	ValidateTemplate(ctx context.Context, request ValidateTemplateRequestObject) (ValidateTemplateResponseObject, error)
-	// ValidateStrictly Check a template as closely as a create does
-	// (POST /v1/{project}/validate/strict)
-	ValidateStrictly(ctx context.Context, request ValidateStrictlyRequestObject) (ValidateStrictlyResponseObject, error)
 }
 
 // StrictHandlerFunc and StrictMiddlewareFunc are type aliases rather than
@@ -25539,6 +25557,39 @@ func (sh *strictHandler) GetBuildInfo(w http.ResponseWriter, r *http.Request, pr
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetBuildInfoResponseObject); ok {
 		if err := validResponse.VisitGetBuildInfoResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// InspectTemplate operation middleware
+func (sh *strictHandler) InspectTemplate(w http.ResponseWriter, r *http.Request, project Project) {
+	var request InspectTemplateRequestObject
+
+	request.Project = project
+
+	var body InspectTemplateJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.InspectTemplate(ctx, request.(InspectTemplateRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "InspectTemplate")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(InspectTemplateResponseObject); ok {
+		if err := validResponse.VisitInspectTemplateResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -27741,39 +27792,6 @@ func (sh *strictHandler) ValidateTemplate(w http.ResponseWriter, r *http.Request
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ValidateTemplateResponseObject); ok {
 		if err := validResponse.VisitValidateTemplateResponse(w); err != nil {
-			sh.options.ResponseErrorHandlerFunc(w, r, err)
-		}
-	} else if response != nil {
-		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
-	}
-}
-
-// ValidateStrictly operation middleware
-func (sh *strictHandler) ValidateStrictly(w http.ResponseWriter, r *http.Request, project Project) {
-	var request ValidateStrictlyRequestObject
-
-	request.Project = project
-
-	var body ValidateStrictlyJSONRequestBody
-	if err := runtime.BindJSONBody(r, &body); err != nil {
-		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
-		return
-	}
-	request.Body = &body
-
-	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
-		return sh.ssi.ValidateStrictly(ctx, request.(ValidateStrictlyRequestObject))
-	}
-	for _, middleware := range sh.middlewares {
-		handler = middleware(handler, "ValidateStrictly")
-	}
-
-	response, err := handler(r.Context(), w, r, request)
-
-	if err != nil {
-		sh.options.ResponseErrorHandlerFunc(w, r, err)
-	} else if validResponse, ok := response.(ValidateStrictlyResponseObject); ok {
-		if err := validResponse.VisitValidateStrictlyResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -203,6 +203,20 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 	return &Validated{Document: value.JSON(doc), Sources: Sources{d, d}}, nil
 }
 
+// Inspect is a strict Validate for an editor, whose form must outlast a mistake: it
+// returns the errors beside the document, which is nil only if the template cannot be read.
+func (e *Engine) Inspect(ctx context.Context, caller identity.Caller, req Request) (document []byte, errs []Diagnostic, err error) {
+	d, problems := e.definitionOf(&req, nil, label{project: caller.ProjectID}, true)
+	if d != nil {
+		document = value.JSON(describe(d, nil))
+		d, problems = e.strictDefinition(&req, d.label)
+	}
+	v := e.newValidation(ctx, e.config.Identity.Session(caller), settings{})
+	v.allowMissing = true
+	problems, err = v.check(d, problems)
+	return document, problems.Errors(), err
+}
+
 // describe lists a template's parameters, and those of the nested stacks that items hold.
 func describe(d *definition, items []*planItem) *value.Map {
 	doc := value.MapOf("Description", d.Template.Description, "Parameters", d.DescribeParameters())

@@ -83,7 +83,7 @@ var policy = map[string]auth.Action{
 	"GetEvent":           "events:show",
 
 	"ValidateTemplate":        "stacks:validate_template",
-	"ValidateStrictly":        "stacks:validate_template",
+	"InspectTemplate":         "stacks:validate_template",
 	"ListResourceTypes":       "stacks:list_resource_types",
 	"GetResourceType":         "stacks:resource_schema",
 	"GetResourceTypeTemplate": "stacks:generate_template",

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -31,16 +32,17 @@ func (s *Server) ValidateTemplate(ctx context.Context, r api.ValidateTemplateReq
 	return api.ValidateTemplate200JSONResponse{RawMessage: validated.Document}, nil
 }
 
-func (s *Server) ValidateStrictly(ctx context.Context, r api.ValidateStrictlyRequestObject) (api.ValidateStrictlyResponseObject, error) {
+func (s *Server) InspectTemplate(ctx context.Context, r api.InspectTemplateRequestObject) (api.InspectTemplateResponseObject, error) {
 	request, err := s.stackRequest(ctx, r.Body, false)
 	if err != nil {
 		return nil, err
 	}
-	validated, err := s.engine.Validate(ctx, callerOf(ctx), request, engine.ValidateOptions{ShowNested: true, Strict: true})
-	if err != nil {
-		return nil, err
-	}
-	return api.ValidateStrictly200JSONResponse{RawMessage: validated.Document}, nil
+	const mostErrors = 100 // as in a refusal
+	document, errs, err := s.engine.Inspect(ctx, callerOf(ctx), request)
+	return api.InspectTemplate200JSONResponse{
+		Template: document,
+		Errors:   each(errs[:min(len(errs), mostErrors)], func(d *engine.Diagnostic) string { return cmp.Or(d.Error(), d.Headline) }),
+	}, err
 }
 
 func (s *Server) PreviewStack(ctx context.Context, r api.PreviewStackRequestObject) (api.PreviewStackResponseObject, error) {

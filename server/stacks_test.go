@@ -295,14 +295,24 @@ func TestTemplateSourceIsAsItWasWritten(t *testing.T) {
 	kilntest.Equal(t, s.Get("/template/source").Pick("source"), text)
 }
 
-func TestStrictValidationChecksValuesButNeedsNoParameters(t *testing.T) {
+func TestInspectGivesMistakesBesideParameters(t *testing.T) {
 	t.Parallel()
 	k := kilntest.Start(t)
+	inspect := func(template string) *kilntest.Reply {
+		return k.Do(http.MethodPost, "/inspect", kilntest.Request(template))
+	}
 	const template = `
 		parameters: {size: {type: number}}
 		resources: {a: {type: OS::Heat::RandomString, properties: {length: %s}}}
 		`
-	k.Do(http.MethodPost, "/validate/strict", kilntest.Request(fmt.Sprintf(template, "{get_param: size}"))).Want(200)
+	kilntest.Equal(t, inspect(fmt.Sprintf(template, "{get_param: size}")).Pick("errors"), []string{})
 	k.Validate(fmt.Sprintf(template, "0")).Want(200)
-	k.Do(http.MethodPost, "/validate/strict", kilntest.Request(fmt.Sprintf(template, "0"))).Refused(400, "HTTPBadRequest", "template:2:", "length")
+	wrong := inspect(fmt.Sprintf(template, "0"))
+	kilntest.Mentions(t, fmt.Sprint(wrong.Pick("errors")), "template:2:", "length")
+	kilntest.Equal(t, wrong.Pick("template", "Parameters", "size", "Type"), "Number")
+	for _, broken := range []string{"resources: [", "parameters: 3", "parameters: {a: , b: {type: what, constraints: [1]}}\nparameter_groups: [1]"} {
+		if errs := inspect(broken).Pick("errors").([]any); len(errs) == 0 {
+			t.Errorf("%q has no errors", broken)
+		}
+	}
 }

@@ -122,7 +122,7 @@ func TestKeystoneLogin(t *testing.T) {
 	p.paste("[name=password]", sandbox.Password)
 	p.paste("[name=project]", "demo")
 	p.click("dialog button", "Log in")
-	p.sees(".who", "demo in demo")
+	p.sees(".who", "demo · project demo")
 	p.sees(".toolbar", "8 events") // the stream has the token too
 
 	// A token that ends in the middle of an edit costs a password, and not the edit.

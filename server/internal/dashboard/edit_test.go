@@ -55,8 +55,8 @@ func TestCreateFromAPastedTemplate(t *testing.T) {
 	p.paste("[name='parameter:key']", "two\nlines")
 	p.press(kb.Tab + "9" + kb.Tab + "g" + kb.Tab + "t" + kb.Tab + "x,y" + kb.Tab + `{"a": 1}`)
 
-	p.click("button", "Show the plan")
 	p.sees(".field:has([name='parameter:size']) [role=alert]", "at most 5")
+	p.click("button", "Show the plan")
 	p.sees(".field:has([type=password]) [role=alert]", "password")
 
 	p.click(".trail a", "Stacks") // the draft survives a look elsewhere
@@ -147,4 +147,19 @@ func TestLosingDataNeedsConsent(t *testing.T) {
 	p.click("dialog button", "Apply")
 	p.statusIs("Update complete")
 	p.sees(".blank", "no resources")
+}
+
+func TestFormMendsADefaultThatTheCloudLacks(t *testing.T) {
+	k := kilntest.Start(t)
+	k.Sandbox()
+	p := visit(t, k, "#/new")
+	p.paste(".code textarea", kilntest.Template(`parameters: {image: {type: string, default: beos, constraints: [{custom_constraint: glance.image}]}}`))
+	p.paste("[name=stack_name]", "shop")
+	p.click("button", "Show the plan")
+	p.sees(".field [role=alert]", "beos")
+	p.focusIsOn("[name='parameter:image']")
+	p.press("cirros")
+	p.planAndApply()
+	p.statusIs("Create complete")
+	kilntest.Equal(t, k.Stack("shop").Show().Parameters["image"], "cirros")
 }

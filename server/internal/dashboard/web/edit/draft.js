@@ -39,12 +39,12 @@ export class Draft {
     return { template, environment, files };
   }
 
-  /** The body for the validate route. */
-  validation() {
+  /** The body for the inspect route. @param {Record<string, string>} parameters */
+  inspection(parameters) {
     const { template, environment, files } = this.#documents();
-    if (!this.base) return { template, environment, files };
+    if (!this.base) return { template, environment, files, parameters };
     const layers = { [presentEnvironment]: JSON.stringify(this.base.environment), ...(environment.trim() && { environment }) };
-    return { template, files: { ...files, ...layers }, environment_files: Object.keys(layers) };
+    return { template, parameters, files: { ...files, ...layers }, environment_files: Object.keys(layers) };
   }
 
   /** An update is a patch, so that hidden values, tags and the environment stay unless they are given anew.

@@ -1,5 +1,5 @@
 // The page on which a stack is created or updated.
-/** @import { StackRef } from "../api/contract.js" */
+/** @import { StackRef, Validation } from "../api/contract.js" */
 import { call, inProject, send } from "../api/client.js";
 import { field, h } from "../kit/dom.js";
 import { messageOf } from "../kit/format.js";
@@ -38,37 +38,50 @@ function editor(key, draft, signal) {
   const parameters = new ParameterForm(draft.edits, draft.present);
   let checking = new AbortController();
   let timer = 0;
-  const documents = new Documents(draft.texts, () => {
+  const documents = new Documents(draft.texts, edited);
+  parameters.element.addEventListener("input", edited);
+
+  function edited() {
     drafts.set(key, draft);
     checking.abort();
     clearTimeout(timer);
     timer = setTimeout(check, typingPause);
-  });
+  }
 
-  /** Validates the documents, and builds the form from them. */
+  /** @param {string} message */
+  const report = (message, otherwise = "") => {
+    const problems = parseProblems(message);
+    documents.report(parameters.report(problems), problems.length ? "" : otherwise);
+  };
+
+  /** Finds the mistakes in the documents and the values, and builds the form. @returns {Promise<void>} */
   async function check() {
     clearTimeout(timer);
     checking.abort();
     checking = new AbortController();
     const current = AbortSignal.any([signal, checking.signal]);
-    if (!draft.texts.get("template")?.trim()) return documents.report([]);
+    if (!draft.texts.get("template")?.trim()) return report("");
+    const sent = parameters.values();
     try {
-      parameters.show(await call("POST", inProject("/validate/strict"), { body: draft.validation(), signal: current }));
-      documents.report([], "The template is valid.");
+      /** @type {{errors: string[], template?: Validation}} */
+      const { errors, template } = await call("POST", inProject("/inspect"), { body: draft.inspection(sent), signal: current });
+      if (template) parameters.show(template, sent);
+      if (JSON.stringify(parameters.values()) !== JSON.stringify(sent)) return await check(); // as when the form has gained or lost a field
+      report(errors.join("\n"), "The template is valid.");
     } catch (error) {
-      if (!current.aborted) documents.report(parseProblems(messageOf(error)));
+      if (!current.aborted) report(messageOf(error));
     }
   }
 
   async function plan() {
-    if (!draft.texts.get("template")?.trim()) return documents.report([{ message: "Paste a template first." }]);
+    if (!draft.texts.get("template")?.trim()) return report("Paste a template first.");
     await check(); // so that the form is the template's, however lately that was typed
     const { url, body } = draft.plan(parameters.changes());
     try {
-      parameters.report([]);
       if (await reviewPlan(url, body, signal)) drafts.delete(key);
     } catch (error) {
-      documents.report(parameters.report(parseProblems(messageOf(error))));
+      report(messageOf(error));
+      parameters.focusOnMistake();
     }
   }
 

@@ -16,15 +16,15 @@ function hintOf({ Description, ConstraintDescription, MinValue, MaxValue, Type }
   return [Description, rule, Type === "CommaDelimitedList" && "Separate items with commas.", Type === "Json" && "As JSON."].filter(Boolean).join(" ");
 }
 
-/** @param {Parameter} parameter @param {string} placeholder @param {string} value */
-function control(parameter, placeholder, value) {
-  if (parameter.NoEcho === "true") return h("input", { type: "password", autocomplete: "new-password", placeholder });
+/** @param {Parameter} parameter @param {string} value */
+function control(parameter, value) {
+  if (parameter.NoEcho === "true") return h("input", { type: "password", autocomplete: "new-password" });
   const choices = parameter.Type === "Boolean" ? ["true", "false"] : parameter.AllowedValues?.map((choice) => valueText(choice, 0));
   if (choices && parameter.Type !== "CommaDelimitedList") {
-    return h("select", "", h("option", { value: "" }, placeholder), ...[...new Set([...choices, value])].map((choice) => choice && h("option", { value: choice }, choice)));
+    return h("select", "", h("option", { value: "" }), ...[...new Set([...choices, value])].map((choice) => choice && h("option", { value: choice }, choice)));
   }
   // An input would drop the line ends of a pasted key or certificate.
-  const area = h("textarea", { rows: 1, spellcheck: "false", autocapitalize: "off", placeholder });
+  const area = h("textarea", { rows: 1, spellcheck: "false", autocapitalize: "off" });
   area.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || parameter.Type === "Json" || area.value.includes("\n")) return;
     event.preventDefault(); // it looks like an input, so it submits like one
@@ -36,7 +36,7 @@ function control(parameter, placeholder, value) {
 export class ParameterForm {
   element = h("div", "parameters");
   #show = region(this.element);
-  /** @type {Map<string, {input: HTMLElement, error: HTMLElement}>} */
+  /** @type {Map<string, {input: ReturnType<typeof control>, error: HTMLElement}>} */
   #fields = new Map();
   #edits;
   #present;
@@ -48,25 +48,44 @@ export class ParameterForm {
   constructor(edits, present) {
     this.#edits = edits;
     this.#present = present;
-    this.show(undefined);
+    this.show(undefined, {});
   }
 
-  /** @param {Validation | undefined} validation */
-  show(validation) {
-    this.#show([validation?.Parameters, validation?.ParameterGroups], () => {
+  /** @param {Validation | undefined} validation @param {Record<string, string>} sent The form's own values, which it echoes. */
+  show(validation, sent) {
+    const parameters = Object.entries(validation?.Parameters ?? {});
+    // A field is rebuilt only when the template changes it, and not as it is typed in.
+    const fixed = parameters.map(([name, parameter]) => [name, { ...parameter, Value: undefined }]);
+    this.#show([Boolean(validation), fixed, validation?.ParameterGroups], () => {
       this.#fields.clear();
-      const left = new Map(Object.entries(validation?.Parameters ?? {}));
-      if (!left.size) return [h("p", "muted", validation ? "This template has no parameters." : "Its parameters appear here once the template is valid.")];
+      const left = new Map(parameters);
+      if (!left.size) return [h("p", "muted", validation ? "This template has no parameters." : "The template's parameters appear here.")];
       /** @param {string} name */
       const take = (name) => {
         const parameter = left.get(name);
         left.delete(name);
         return parameter && this.#field(name, parameter);
       };
-      const groups = (validation?.ParameterGroups ?? []).map(({ label, description, parameters = [] }) =>
-        h("fieldset", "", label && h("legend", "", String(label)), description && h("p", "hint", String(description)), ...parameters.map(take)));
+      const whole = (validation?.ParameterGroups ?? []).filter((group) => Array.isArray(group?.parameters)); // one may be half typed
+      const groups = whole.map(({ label, description, parameters: names = [] }) =>
+        h("fieldset", "", label && h("legend", "", String(label)), description && h("p", "hint", String(description)), ...names.map(take)));
       return [...groups, ...[...left.keys()].map(take)];
     });
+    for (const [name, parameter] of parameters) {
+      const input = this.#fields.get(name)?.input;
+      const placeholder = this.#placeholder(name, parameter, (Object.hasOwn(sent, name) ? undefined : parameter.Value) ?? parameter.Default);
+      if (input instanceof HTMLSelectElement) input.options[0].text = placeholder;
+      else input?.setAttribute("placeholder", placeholder);
+    }
+  }
+
+  /** The fields that are filled in. */
+  values() {
+    return Object.fromEntries([...this.#fields].flatMap(([name, { input }]) => (input.value ? [[name, input.value]] : [])));
+  }
+
+  focusOnMistake() {
+    [...this.#fields.values()].find(({ input }) => input.ariaInvalid === "true")?.input.focus();
   }
 
   /** What to send. A field that is as it was keeps the stack's value, and one that was emptied returns to its default. */
@@ -85,7 +104,6 @@ export class ParameterForm {
       fill(entry.error, byField.get(entry)?.map((problem) => problem.message).join(" "));
       entry.input.ariaInvalid = String(byField.has(entry));
     }
-    [...this.#fields.values()].find((entry) => byField.has(entry))?.input.focus();
     return byField.get(undefined) ?? [];
   }
 
@@ -95,15 +113,17 @@ export class ParameterForm {
     return value === masked ? "" : value;
   }
 
+  /** @param {string} name @param {Parameter} parameter @param {unknown} fallback What an empty field stands for. */
+  #placeholder(name, parameter, fallback) {
+    if (this.#present.get(name) === masked) return "Unchanged";
+    if (fallback === undefined) return "Required";
+    return `Default: ${parameter.NoEcho === "true" ? masked : typed(parameter, fallback) || "empty"}`;
+  }
+
   /** @param {string} name @param {Parameter} parameter */
   #field(name, parameter) {
-    const fallback = parameter.Value ?? parameter.Default;
-    const placeholder =
-      this.#present.get(name) === masked ? "Unchanged"
-      : fallback === undefined ? "Required"
-      : `Default: ${parameter.NoEcho === "true" ? masked : typed(parameter, fallback) || "empty"}`;
     const value = this.#edits.get(name) ?? this.#shownAtFirst(name);
-    const input = control(parameter, placeholder, value);
+    const input = control(parameter, value);
     const error = h("p", { class: "hint failed", role: "alert" });
     input.name = `parameter:${name}`;
     input.value = value;

@@ -35,7 +35,7 @@ export function header(sandbox) {
     h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "Kiln"),
     sandbox && h("span", { class: "tag", title: "Servers, networks and volumes are simulated. Nothing real is built." }, "Sandbox cloud"),
     h("span", "spacer"),
-    login ? h("span", "who", `${login.user} in ${login.project}`) : button(`Project: ${session.project}`, switchProject, "quiet"),
+    login ? h("span", "who", `${login.user} · project ${login.project}`) : button(`Project: ${session.project}`, switchProject, "quiet"),
     login && button("Log out", logOut, "quiet"),
     h("a", { class: "button quiet", href: "../openapi.html" }, "API"),
     iconButton("keys", "Keyboard shortcuts", showShortcuts),

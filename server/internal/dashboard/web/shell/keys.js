@@ -23,7 +23,7 @@ export function listenForShortcuts() {
     const typing = event.target instanceof Element && event.target.closest("input, textarea:not([readonly]), select");
     if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
     const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
-    if (control instanceof HTMLElement) {
+    if (control instanceof HTMLElement && control.checkVisibility()) {
       control.focus();
       control.click();
     } else if (event.key === "?") {

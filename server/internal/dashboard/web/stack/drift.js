@@ -4,7 +4,7 @@
 import { call, inStack } from "../api/client.js";
 import { comparison, reviewPlan } from "../edit/plan.js";
 import { button, fill, h } from "../kit/dom.js";
-import { count, messageOf, number, sentence } from "../kit/format.js";
+import { messageOf, number, sentence } from "../kit/format.js";
 import { blank, inBatches, load, notice } from "../kit/states.js";
 import { badge } from "../kit/status.js";
 
@@ -35,7 +35,7 @@ export function driftTab(live, signal) {
     return h("div", "column",
       h("div", "toolbar",
         h("strong", "", drifted ? "The stack has drifted" : "No drift found"),
-        h("span", "muted summary", `${count(resources.length, "resource")}${summary && `: ${summary}`}`),
+        h("span", "muted summary", summary),
         button("Compare again", () => load(element, signal, compare)),
         drifted && !live.now.stack.parent && button("Plan a repair", repair, "primary")),
       resources.length ? h("div", "scrolls", h("div", "sheet", problem, inBatches(groups.flat(), showDrift))) : blank("There is nothing to compare", ""));

@@ -64,6 +64,9 @@ export class LiveStack {
       }
       announce();
     });
+    // A lock that someone else sets makes no event.
+    const timer = setInterval(() => document.hidden || this.refresh(), 30_000);
+    signal.addEventListener("abort", () => clearInterval(timer));
     follow(ref, signal, {
       events: (batch) => {
         for (const event of batch) this.history.add(event);
