@@ -200,7 +200,8 @@ func (c *call) describe(name string) (shown stackDescription, _ error) {
 	if err != nil {
 		return shown, err
 	}
-	detail, err := c.Engine.Show(c.ctx, c.caller, st, true)
+	// AWS has no outputs until the create is complete, which also spares a waiter's polls the cloud.
+	detail, err := c.Engine.Show(c.ctx, c.caller, st, c.heat || st.Action != store.Create || st.Status == store.Complete)
 	if err != nil {
 		return shown, err
 	}
