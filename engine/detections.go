@@ -61,11 +61,7 @@ func (e *Engine) DetectDrift(ctx context.Context, caller identity.Caller, target
 		detection.Failure = fmt.Sprintf("%s could not be read: %s", strings.Join(found[i].Path, "/"), found[i].Reason)
 	}
 	records := e.records(target.Project)
-	earlier, err := records.List(ctx, detectionKind, target.RootID)
-	for _, old := range earlier[:max(len(earlier)+1-mostDetections, 0)] {
-		err = errors.Join(err, records.Delete(ctx, detectionKind, old.ID))
-	}
-	if err != nil {
+	if err := records.makeRoom(ctx, detectionKind, target.RootID, mostDetections); err != nil {
 		return nil, nil, err
 	}
 	return detection, found, e.store.PutRecords(ctx,

@@ -167,18 +167,8 @@ func (e *Engine) PlanCreate(ctx context.Context, caller identity.Caller, req Req
 }
 
 func (e *Engine) storePlan(ctx context.Context, t *tree, st *stack, c *checked, move *moveCommand, options PlanOptions) (*Plan, error) {
-	earlier, err := e.storedPlans(ctx, st)
-	if err != nil {
-		return nil, err
-	}
-	for _, p := range earlier {
-		switch {
-		case p.Name != options.Name || p.Name == "":
-		case p.Token == options.Token && p.Token != "":
-			return &p.Plan, nil
-		case p.State == PlanReady && !p.Same: // `aws cloudformation deploy` leaves empty ones behind, named by the second
-			return nil, refuse(KindExists, "The plan (%s) already exists.", options.Name)
-		}
+	if same, err := e.claimName(ctx, st, options); same != nil || err != nil {
+		return same, err
 	}
 	changes, err := t.explain(ctx, st, c, move.Op.Converge)
 	if err != nil {
@@ -192,12 +182,37 @@ func (e *Engine) storePlan(ctx context.Context, t *tree, st *stack, c *checked, 
 	}}
 	p.Same = !p.Creates && len(changes) == 0 && st.isAt(c)
 	records := e.records(st.Project)
-	for _, old := range earlier[:max(len(earlier)+1-mostPlans, 0)] {
-		if err := records.Delete(ctx, planKind, old.ID); err != nil {
-			return nil, err
-		}
+	if err := records.makeRoom(ctx, planKind, st.RootID, mostPlans); err != nil {
+		return nil, err
 	}
 	return &p.Plan, records.Put(ctx, p.record(st.RootID))
+}
+
+// claimName refuses a name that is taken, or returns the plan whose request is being repeated.
+func (e *Engine) claimName(ctx context.Context, st *stack, options PlanOptions) (*Plan, error) {
+	if options.Name == "" {
+		return nil, nil
+	}
+	earlier, err := e.storedPlans(ctx, st)
+	for _, p := range earlier {
+		switch {
+		case p.Name != options.Name:
+		case p.Token == options.Token && p.Token != "":
+			return &p.Plan, nil
+		case p.State == PlanReady && !p.Same: // `aws cloudformation deploy` leaves empty ones behind, named by the second
+			return nil, refuse(KindExists, "The plan (%s) already exists.", options.Name)
+		}
+	}
+	return nil, err
+}
+
+// makeRoom removes a root's oldest records of a kind, so that with one more there are at most most.
+func (r records) makeRoom(ctx context.Context, kind, rootID string, most int) error {
+	kept, err := r.e.store.Records(ctx, r.project, kind, rootID)
+	for _, old := range kept[:max(len(kept)+1-most, 0)] {
+		err = errors.Join(err, r.Delete(ctx, kind, old.ID))
+	}
+	return err
 }
 
 func (p *storedPlan) record(rootID string) resource.Record {

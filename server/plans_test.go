@@ -201,6 +201,17 @@ func TestANewStackIsPlannedOutOfSight(t *testing.T) {
 	k.Get(k.CFNURL + "/?Action=DescribeStacks&StackName=dropped").Want(400)
 }
 
+func TestAStackKeepsItsNewestPlans(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t)
+	s := k.Create(empty)
+	var ids []string
+	for range 22 {
+		ids = append(ids, planned(k, s.Path, empty).ID)
+	}
+	kilntest.Equal(t, s.Get("/plans").Pick("plans", "id"), ids[2:])
+}
+
 func BenchmarkPlanOf1000Resources(b *testing.B) {
 	const size = 1000
 	k := kilntest.Start(b)
@@ -208,7 +219,7 @@ func BenchmarkPlanOf1000Resources(b *testing.B) {
 	var template strings.Builder
 	template.WriteString("parameters: {label: {type: string, default: first}}\nresources:\n")
 	for i := range size {
-		fmt.Fprintf(&template, "  net%d: {type: OS::Neutron::Net, properties: {name: {get_param: label}}}\n", i)
+		fmt.Fprintf(&template, "  net%d: {type: OS::Neutron::Net, properties: {name: {list_join: ['-', [{get_param: label}, n%[1]d]]}}}\n", i)
 	}
 	s := k.Create(template.String())
 	k.Sandbox().ResetCalls()

@@ -94,6 +94,10 @@ func TestOnFailure(t *testing.T) {
 		u.k.Stack(arn[strings.LastIndex(arn, "/")+1:]).Want(want)
 		equal(t, u.describe(arn).StackStatus, want)
 	}
+	// Unlike at AWS, a create that was rolled back can be tried again by an update.
+	u.v4("UpdateStack", "StackName", "s", "TemplateBody", box).Want(200)
+	equal(t, u.k.Stack("s").Want("UPDATE_COMPLETE").Output("Said"), "plain in s")
+
 	u.v2("CreateStack", "StackName", "heat", "TemplateBody", box, "Parameters.member.1.ParameterKey", "Fail", "Parameters.member.1.ParameterValue", "true").Want(200)
 	u.k.Stack("heat").Want("CREATE_FAILED")
 }
