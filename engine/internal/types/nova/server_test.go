@@ -122,10 +122,11 @@ func TestAFailedUpdateCostsASoundServerNothing(t *testing.T) {
 
 func TestANewPasswordStaysSecret(t *testing.T) {
 	f := start(t)
+	cloud := f.Sandbox()
 	s := f.Create(serverWith("admin_pass: first-secret"))
-	f.Sandbox().ResetCalls()
+	cloud.ResetCalls()
 	changes(t, s, "server", "", serverWith("admin_pass: second-secret"))
-	equal(t, f.Sandbox().Calls()["nova"]["POST /v2.1/servers/{id}/action"], 1)
+	equal(t, cloud.Calls()["nova"]["POST /v2.1/servers/{id}/action"], 1)
 	kilntest.Hides(t, f.Log()+s.Get("/events").String()+s.Get("/resources/server").String(), "first-secret", "second-secret")
 }
 

@@ -22,7 +22,7 @@ const (
 	unsettledKey = "unsettled"
 )
 
-// ErrAgain, from an Apply, asks to be called again with the object read anew.
+// ErrAgain is how an Apply asks to be called again with the object read anew.
 var ErrAgain = errors.New("the object has changed")
 
 // Create is the Poll of the type's Create.

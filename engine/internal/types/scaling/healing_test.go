@@ -50,7 +50,7 @@ func TestHealingReplacesAServerThatIsGone(t *testing.T) {
 }
 
 func TestHealingReplacesOneBatchARound(t *testing.T) {
-	k := start(t)
+	k := startOnSandbox(t)
 	s := k.Create(strings.Replace(balancedGroup, "    update_policy:", "    metadata: {kiln.healing: {interval: 1}}\n\t    update_policy:", 1) +
 		balancer("") + instanceListOutput)
 	for _, id := range memberIDs(s) {
@@ -72,7 +72,7 @@ func TestAnOutageIsNotDeath(t *testing.T) {
 		"a proxy's 404": {Path: "/compute/", Status: http.StatusNotFound},
 	} {
 		t.Run(name, func(t *testing.T) {
-			k := start(t)
+			k := startOnSandbox(t)
 			s := k.Create(healed, node)
 			sick := serverOf(s, "2")
 			k.Inject(fault)
@@ -86,8 +86,7 @@ func TestAnOutageIsNotDeath(t *testing.T) {
 }
 
 func TestHealingTriesAgainWhenAReplacementFails(t *testing.T) {
-	k := start(t)
-	k.Sandbox()
+	k := startOnSandbox(t)
 	s := k.Create(healed, node, params{"count": 1})
 	k.Inject(sandbox.Fault{Method: http.MethodPost, Path: "/servers$", Fail: true, Count: 1})
 	breakServer(t, k, serverOf(s, "0"))
@@ -97,8 +96,7 @@ func TestHealingTriesAgainWhenAReplacementFails(t *testing.T) {
 }
 
 func TestHealingWaitsForALock(t *testing.T) {
-	k := start(t)
-	k.Sandbox()
+	k := startOnSandbox(t)
 	s := k.Create(healed, node, params{"count": 1})
 	s.Do(http.MethodPut, "/lock", kilntest.Body{"level": "all", "reason": "audit"}).Want(http.StatusOK)
 	breakServer(t, k, serverOf(s, "0"))

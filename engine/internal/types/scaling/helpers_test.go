@@ -21,6 +21,14 @@ func start(t *testing.T, options ...kilntest.Option) *kilntest.Kiln {
 	return kilntest.Start(t, options...)
 }
 
+// startOnSandbox skips the test on a real cloud, before it has made anything.
+func startOnSandbox(t *testing.T) *kilntest.Kiln {
+	t.Helper()
+	k := start(t)
+	k.Sandbox()
+	return k
+}
+
 func nova(t *testing.T, k *kilntest.Kiln) resttest.Cloud {
 	return resttest.Cloud{T: t, Kiln: k, Service: cloud.Compute}
 }

@@ -135,7 +135,7 @@ func TestALockOrASuspensionStopsScaling(t *testing.T) {
 }
 
 func TestAMemberThatFailsInAnAdjustmentFailsNoStack(t *testing.T) {
-	k := start(t)
+	k := startOnSandbox(t)
 	s := k.Create(scaledServers, params{"cooldown": 3600})
 	k.Inject(sandbox.Fault{Method: http.MethodPost, Path: "/servers$", Fail: true, Count: 1})
 	s.Signal("up", nil).Await("group", "SIGNAL_FAILED", "No valid host")
