@@ -146,14 +146,14 @@ func databaseRules(p resource.Props) (rules []any) {
 	return rules
 }
 
-// setupSQL makes the master user and the database.
+// setupSQL makes the master user and the database, which a replaced instance finds on its volume.
 func setupSQL(p resource.Props) string {
 	quote := func(mark, text string) string { return mark + strings.ReplaceAll(text, mark, mark+mark) + mark }
 	account := quote("'", p.String("MasterUsername")) + "@'%'"
-	sql := fmt.Sprintf("SET sql_mode = 'NO_BACKSLASH_ESCAPES';\nCREATE USER %s IDENTIFIED BY %s;\n", account, quote("'", p.String("MasterUserPassword")))
+	sql := fmt.Sprintf("SET sql_mode = 'NO_BACKSLASH_ESCAPES';\nCREATE OR REPLACE USER %s IDENTIFIED BY %s;\n", account, quote("'", p.String("MasterUserPassword")))
 	if !rest.Filled(p, "DBName") {
 		return sql + fmt.Sprintf("GRANT ALL ON *.* TO %s WITH GRANT OPTION;\n", account)
 	}
 	name := quote("`", p.String("DBName"))
-	return sql + fmt.Sprintf("CREATE DATABASE %s;\nGRANT ALL ON %s.* TO %s;\n", name, name, account)
+	return sql + fmt.Sprintf("CREATE DATABASE IF NOT EXISTS %s;\nGRANT ALL ON %s.* TO %s;\n", name, name, account)
 }

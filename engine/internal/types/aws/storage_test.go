@@ -98,7 +98,7 @@ func TestDatabase(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	kilntest.Mentions(t, string(sql), `'owner'@'%' IDENTIFIED BY 'it''s $(hush)';`, "CREATE DATABASE `my``shop`;")
+	kilntest.Mentions(t, string(sql), `'owner'@'%' IDENTIFIED BY 'it''s $(hush)';`, "CREATE DATABASE IF NOT EXISTS `my``shop`;")
 	kilntest.Hides(t, script+k.Log(), "hush")
 	kilntest.Hides(t, inner.Get("/template").String(), "hush", "base64 -d")
 }

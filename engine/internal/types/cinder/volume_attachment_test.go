@@ -41,8 +41,10 @@ func TestAttachments(t *testing.T) {
 	equal(t, statuses(s), []string{"in-use", "available"})
 
 	// Only a detached volume can be made read-only.
+	device := shown(s, "first", "attachments", "device")
+	kilntest.Mentions(t, fmt.Sprint(device), "dc") // the hypervisor chooses between vdc and sdc
 	changes(t, s, "first", "", "", params{"read_only": true})
-	equal(t, []any{shown(s, "first", "metadata", "readonly"), shown(s, "first", "attachments", "device")}, []any{"True", []string{"/dev/vdc"}})
+	equal(t, []any{shown(s, "first", "metadata", "readonly"), shown(s, "first", "attachments", "device")}, []any{"True", device})
 
 	s = resttest.Readopt(t, k, s)
 	changes(t, s, "attachment", "", "", params{"swap": true})
