@@ -122,7 +122,7 @@ func EmptyMailbox(ctx context.Context, r *resource.Instance) error {
 func RemoveMailbox(ctx context.Context, r *resource.Instance) (err error) {
 	for range 5 { // a guest may still be writing
 		if err = EmptyMailbox(ctx, r); err == nil {
-			_, err = exchange(ctx, r.Cloud(), http.MethodDelete, escape(mailbox(r).Container), nil)
+			_, err = r.Cloud().Swift(ctx, http.MethodDelete, escape(mailbox(r).Container), nil)
 		}
 		if !cloud.IsConflict(err) {
 			break

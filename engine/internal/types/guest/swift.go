@@ -59,15 +59,6 @@ func callSwift(ctx context.Context, s *cloud.Session, method, path string, opts 
 	return client.Request(ctx, method, strings.TrimSuffix(client.ServiceURL(path), "/"), &opts)
 }
 
-// exchange is a call of which only the headers matter.
-func exchange(ctx context.Context, s *cloud.Session, method, path string, headers map[string]string) (http.Header, error) {
-	reply, err := callSwift(ctx, s, method, path, gophercloud.RequestOpts{MoreHeaders: headers, KeepResponseBody: true})
-	if err != nil {
-		return nil, err
-	}
-	return reply.Header, reply.Body.Close()
-}
-
 // Write stores a JSON document.
 func (o Object) Write(ctx context.Context, s *cloud.Session, body []byte) error {
 	reply, err := callSwift(ctx, s, http.MethodPut, o.path(), gophercloud.RequestOpts{
@@ -97,7 +88,7 @@ func (o Object) read(ctx context.Context, s *cloud.Session) ([]byte, error) {
 
 // ReadSince returns the object's content if it was written in or after the second of a time, and else nothing.
 func (o Object) ReadSince(ctx context.Context, s *cloud.Session, since time.Time) ([]byte, error) {
-	header, err := exchange(ctx, s, http.MethodHead, o.path(), map[string]string{"X-Newest": "true"})
+	header, err := s.Swift(ctx, http.MethodHead, o.path(), map[string]string{"X-Newest": "true"})
 	if err != nil {
 		return nil, cloud.IgnoreNotFound(err)
 	}
@@ -108,7 +99,7 @@ func (o Object) ReadSince(ctx context.Context, s *cloud.Session, since time.Time
 }
 
 func (o Object) remove(ctx context.Context, s *cloud.Session) error {
-	_, err := exchange(ctx, s, http.MethodDelete, o.path(), nil)
+	_, err := s.Swift(ctx, http.MethodDelete, o.path(), nil)
 	return cloud.IgnoreNotFound(err)
 }
 
@@ -131,7 +122,7 @@ func (o Object) Share(ctx context.Context, r *resource.Instance, method string, 
 	if versioned {
 		headers["X-Versions-Location"] = escape(o.Container)
 	}
-	if _, err := exchange(ctx, r.Cloud(), http.MethodPut, escape(o.Container), headers); err != nil {
+	if _, err := r.Cloud().Swift(ctx, http.MethodPut, escape(o.Container), headers); err != nil {
 		return "", err
 	}
 	return o.tempURL(ctx, r.Cloud(), method, key)
@@ -139,7 +130,7 @@ func (o Object) Share(ctx context.Context, r *resource.Instance, method string, 
 
 func accountKey(ctx context.Context, r *resource.Instance) (string, error) {
 	const header = "X-Account-Meta-Temp-Url-Key"
-	account, err := exchange(ctx, r.Cloud(), http.MethodHead, "", nil)
+	account, err := r.Cloud().Swift(ctx, http.MethodHead, "", nil)
 	if key := account.Get(header); key != "" || err != nil {
 		return key, err
 	}
@@ -149,7 +140,7 @@ func accountKey(ctx context.Context, r *resource.Instance) (string, error) {
 		return "", err
 	}
 	key := secret(r, identity.Grant{ProjectID: project}, "swift")
-	_, err = exchange(ctx, r.Cloud(), http.MethodPost, "", map[string]string{header: key})
+	_, err = r.Cloud().Swift(ctx, http.MethodPost, "", map[string]string{header: key})
 	return key, err
 }
 
@@ -178,7 +169,7 @@ func (o Object) Unshare(ctx context.Context, s *cloud.Session) error {
 	if err := o.remove(ctx, s); err != nil {
 		return err
 	}
-	_, err := exchange(ctx, s, http.MethodDelete, escape(o.Container), nil)
+	_, err := s.Swift(ctx, http.MethodDelete, escape(o.Container), nil)
 	if cloud.IsConflict(err) {
 		return nil
 	}
