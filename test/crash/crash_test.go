@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+
+	_ "github.com/kiln-project/kiln/server" // so that a change in the service outdates a cached result
 )
 
 // A scenario is a file of testdata. It holds the resources of two definitions
