@@ -66,7 +66,7 @@ type detectionStatus struct {
 }
 
 func (c *call) describeDriftDetection(in struct {
-	StackDriftDetectionId string `required:""`
+	StackDriftDetectionId string `required:""` //nolint:staticcheck // spelled as the parameter is
 }) (out detectionStatus, _ error) {
 	d, err := c.Engine.Detection(c.ctx, c.caller, in.StackDriftDetectionId)
 	if err != nil {

@@ -43,7 +43,7 @@ type stackResource struct {
 // namedResource is the parameters that pick one resource.
 type namedResource struct {
 	StackName         string `required:""`
-	LogicalResourceId string `required:""`
+	LogicalResourceId string `required:""` //nolint:staticcheck // spelled as the parameter is
 }
 
 func (c *call) describeStackResource(in namedResource) (out struct{ StackResourceDetail resourceDetail }, _ error) {
@@ -67,7 +67,7 @@ func (c *call) resources(st *engine.Stack, options engine.ResourceOptions) ([]en
 	return slices.DeleteFunc(resources, func(r engine.Resource) bool { return !c.heat && r.Action == store.Init }), err
 }
 
-func (c *call) describeStackResources(in struct{ StackName, LogicalResourceId, PhysicalResourceId string }) (out struct{ StackResources []stackResource }, err error) {
+func (c *call) describeStackResources(in struct{ StackName, LogicalResourceId, PhysicalResourceId string }) (out struct{ StackResources []stackResource }, err error) { //nolint:staticcheck // spelled as the parameter is
 	var st *engine.Stack
 	switch {
 	case in.StackName != "" && in.PhysicalResourceId != "":
@@ -120,7 +120,7 @@ func (c *call) listStackResources(in pagedList) (out resourceSummaries, _ error)
 
 func (c *call) signalResource(in struct {
 	namedResource
-	UniqueId string `required:""`
+	UniqueId string `required:""` //nolint:staticcheck // spelled as the parameter is
 	Status   string `required:"" oneof:"SUCCESS FAILURE"`
 }) (out nothing, _ error) {
 	st, err := c.find(in.StackName)

@@ -7,7 +7,7 @@ import (
 )
 
 // templateSource is the parameters that carry a template. TemplateUrl is Heat's spelling.
-type templateSource struct{ TemplateBody, TemplateURL, TemplateUrl string }
+type templateSource struct{ TemplateBody, TemplateURL, TemplateUrl string } //nolint:staticcheck // spelled as the parameter is
 
 func (c *call) template(in templateSource) (string, error) {
 	switch address := cmp.Or(in.TemplateURL, in.TemplateUrl); {
