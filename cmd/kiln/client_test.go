@@ -267,6 +267,7 @@ func TestLogInByVariablesOrCloudsYAML(t *testing.T) {
 	defer keystone.Close()
 	k.Create("resources: {}", kilntest.Name("mine"))
 	sh := newShell(t, k)
+	t.Setenv("KILN_URL", "")
 	t.Setenv("OS_CLOUD", "")
 	t.Setenv("OS_AUTH_URL", "")
 	kilntest.Mentions(t, sh.fails("list"), "asks for a log-in")

@@ -52,6 +52,7 @@ func (c *importCommand) Run(ctx context.Context, k *kong.Context, in input) erro
 		if heat.URL == s.URL {
 			return fmt.Errorf("Heat and Kiln cannot both be at %s: give Heat's address with --from, or Kiln's with --url", s.URL)
 		}
+		s.errors.Line("Reading %s from %s. Heat asks the cloud about each resource, which can take minutes.", c.Name, heat.URL)
 		stack, err := importer.Read(ctx, heat, c.Name)
 		if err != nil {
 			return fmt.Errorf("Heat: %w", err)

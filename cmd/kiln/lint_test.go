@@ -97,3 +97,15 @@ func TestLintChecksGivenValuesAndHidesSecrets(t *testing.T) {
 	kilntest.Mentions(t, out, "lib/box.yaml:8:", "at most 512")
 	kilntest.Hides(t, out, "9999")
 }
+
+func TestLintNamesSlipsOfExportedFiles(t *testing.T) {
+	files := map[string]string{"t.json": "// exported\n{\n  \"heat_template_version\": \"wallaby\",\n  \"resources\": {}\n}", "empty.yaml": ""}
+	out, _ := lintFiles(t, files, "t.json", "-e", "empty.yaml")
+	kilntest.Mentions(t, out, "line 1 starts like a comment", "empty.yaml: warning: the environment is empty")
+}
+
+func TestLintPrefersFlagsToEnvironments(t *testing.T) {
+	if out, err := lintFiles(t, lintSample, "app/main.yaml", "-e", "env.yaml", "-P", "pin=8"); err != nil {
+		t.Error(out, err)
+	}
+}

@@ -98,6 +98,9 @@ func (c *planCommand) gather(ctx context.Context, out *console.Printer, earlier 
 	case c.Template != "" && bundle.Template == "":
 		return nil, fmt.Errorf("%s is empty", bundle.Name)
 	}
+	for _, d := range bundle.Warnings() {
+		out.Line("%s: %s: %s", d.File, console.Yellow.Of("warning"), d.Message)
+	}
 	return bundle, nil
 }
 

@@ -13,7 +13,7 @@ import (
 // Lint returns all that is wrong with the bundle, by location, in the order of the source.
 // parameters is a JSON object, or empty.
 func (b *Bundle) Lint(ctx context.Context, parameters []byte) []engine.Diagnostic {
-	problems := slices.Clone(b.Problems)
+	problems := slices.Concat(b.Problems, b.Warnings())
 	for _, d := range engine.Lint(ctx, engine.Request{
 		Template: b.Template, TemplateName: b.Name, Files: b.Files, EnvironmentFiles: b.Environments, Parameters: parameters,
 	}) {
@@ -45,6 +45,18 @@ func (b *Bundle) Lint(ctx context.Context, parameters []byte) []engine.Diagnosti
 		seen[key] = true
 		return repeated
 	})
+}
+
+// Warnings names the environments that are empty. Heat accepts those, but a failed export leaves one too.
+func (b *Bundle) Warnings() (warnings []engine.Diagnostic) {
+	for _, location := range b.Environments {
+		if strings.TrimSpace(b.Files[location]) == "" {
+			warning := engine.Diagnostic{Warning: true, Message: "the environment is empty"}
+			warning.File = location
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
 }
 
 func missesFile(d engine.Diagnostic, name string) bool {

@@ -80,9 +80,23 @@ func (s *Stack) Resources() []Resource {
 
 // CheckUnchanged returns an error if the service's stack no longer has the resources that were read.
 func (s *Stack) CheckUnchanged(ctx context.Context, heat *client.Client) error {
-	now, err := Read(ctx, heat, s.ID)
-	if err == nil && !slices.Equal(now.Resources(), s.Resources()) {
+	now, err := client.Get[struct{ Resources []shownResource }](ctx, heat, s.Path()+"/resources?nested_depth=100")
+	if err != nil {
+		return err
+	}
+	var before, after []string
+	for _, e := range s.root.all() {
+		before = append(before, e.PhysicalID)
+	}
+	for _, r := range now.Resources {
+		if err := settled(r.Name, r.Status); err != nil {
+			return err
+		}
+		after = append(after, r.PhysicalID)
+	}
+	slices.Sort(before)
+	if slices.Sort(after); !slices.Equal(before, after) {
 		return fmt.Errorf("%s has changed in Heat since it was read", s.Name)
 	}
-	return err
+	return nil
 }

@@ -101,6 +101,11 @@ func cutAt(text string, at yaml.Mark) (before, after string) {
 	return text, ""
 }
 
+func startsComment(line string) bool {
+	line = strings.TrimSpace(line)
+	return strings.HasPrefix(line, "//") || strings.HasPrefix(line, "/*")
+}
+
 // syntaxError names the usual causes, which the library's own words do not.
 func (b *builder) syntaxError(text string, failure *yaml.LoadError) error {
 	at := mark{int32(failure.Mark.Line), int32(max(failure.Mark.Column, 1))}
@@ -117,7 +122,9 @@ func (b *builder) syntaxError(text string, failure *yaml.LoadError) error {
 	number := 0
 	for line := range strings.Lines(text) {
 		// A slip at the end of one line often shows only on the next.
-		if number++; number != failure.Mark.Line && number != failure.Mark.Line-1 {
+		// One in the first line makes all that follows part of a scalar.
+		number++
+		if number != failure.Mark.Line && number != failure.Mark.Line-1 && (number > 1 || !startsComment(line)) {
 			continue
 		}
 		switch content := strings.TrimLeft(line, " "); {
@@ -125,8 +132,8 @@ func (b *builder) syntaxError(text string, failure *yaml.LoadError) error {
 			message = fmt.Sprintf("remove the Markdown fence on line %d", number)
 		case strings.ContainsRune(line, '\u00a0'):
 			message += fmt.Sprintf("; line %d holds a no-break space, which YAML does not take for a space", number)
-		case strings.HasPrefix(strings.TrimSpace(line), "//"):
-			message += "; JSON has no comments, and YAML's start with #"
+		case startsComment(line):
+			message += fmt.Sprintf("; line %d starts like a comment, but JSON has no comments, and YAML's start with #", number)
 		case strings.HasPrefix(content, "\t") && number == failure.Mark.Line && !strings.HasPrefix(text, "{"):
 			message = "this line is indented with a tab, and YAML allows only spaces"
 		}
