@@ -79,6 +79,30 @@ func TestStreamResumesWithNoGapOrRepeat(t *testing.T) {
 	s.Get("/events/stream", "Last-Event-ID", "soon").Refused(400, "HTTPBadRequest", "Last-Event-ID")
 }
 
+func TestStreamsThatComeAndGoEachSeeEveryEvent(t *testing.T) {
+	t.Parallel()
+	s := kilntest.Start(t).Create(empty)
+	const events = 3*2 + 100*4
+	var readers sync.WaitGroup
+	for _, stint := range []int64{7, 50, events, events} {
+		readers.Go(func() {
+			for last := int64(0); last < events; {
+				for m := range s.Follow(last) {
+					if last++; m.Number != last {
+						t.Errorf("got event %d, want %d", m.Number, last)
+						return
+					}
+					if last%stint == 0 {
+						break
+					}
+				}
+			}
+		})
+	}
+	s.Update(many(100)).Delete()
+	readers.Wait()
+}
+
 func TestStreamOfANestedStackLeavesOutItsParent(t *testing.T) {
 	s := kilntest.Start(t).Create(nest, nestFiles)
 	cabinet := s.Nested("cabinet")

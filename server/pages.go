@@ -57,25 +57,18 @@ type renderer func(context.Context, *engine.Stack) (*page, error)
 
 // page returns what render makes of a stack, or has made of it since its last
 // change. The key must hold all else that the page depends on, but for the caller.
-func (s *Server) page(ctx context.Context, key, name, id string, render renderer) (*page, error) {
+// A version other than zero spares the look-up: the page is at least that new.
+func (s *Server) page(ctx context.Context, key, name, id string, version int64, render renderer) (*page, error) {
 	caller := callerOf(ctx)
 	key = strings.Join([]string{caller.ProjectID, caller.UserID, strconv.FormatBool(caller.Admin), key}, "\x00")
 	known, kept := s.pages.kept.Get(key)
-	if !kept {
-		st, err := s.find(ctx, name, id)
-		if err != nil {
+	if version == 0 {
+		var err error
+		if version, err = s.version(ctx, name, id, known); err != nil {
 			return nil, err
 		}
-		known = &page{rootID: st.RootID}
 	}
-	version, err := s.engine.Version(ctx, known.rootID)
-	if err != nil {
-		if _, gone := s.find(ctx, name, id); gone != nil {
-			return nil, gone
-		}
-		return nil, err
-	}
-	if kept && known.version == version {
+	if kept && known.version >= version {
 		return known, nil
 	}
 	// Callers share a rendering only if it began after they saw the version.
@@ -99,10 +92,24 @@ func (s *Server) page(ctx context.Context, key, name, id string, render renderer
 	return p, err
 }
 
+// version returns that of a stack's root. A page of the stack, unless nil, says which root that is.
+func (s *Server) version(ctx context.Context, name, id string, known *page) (int64, error) {
+	if known != nil {
+		if version, err := s.engine.Version(ctx, known.rootID); err == nil {
+			return version, nil
+		}
+	}
+	st, err := s.find(ctx, name, id) // which also tells of a stack that has been purged
+	if err != nil {
+		return 0, err
+	}
+	return s.engine.Version(ctx, st.RootID)
+}
+
 // poll answers a GET with a page, or with 304 if the client has that page.
 func (s *Server) poll(ctx context.Context, name, id string, render renderer) (polled, error) {
 	x := exchangeOf(ctx)
-	p, err := s.page(ctx, x.base+"\x00"+x.request.URL.RequestURI(), name, id, render)
+	p, err := s.page(ctx, x.base+"\x00"+x.request.URL.RequestURI(), name, id, 0, render)
 	if err != nil {
 		return polled{}, err
 	}

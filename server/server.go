@@ -65,6 +65,7 @@ type Server struct {
 	public  *url.URL // nil if not set
 	hosts   []string
 	pages   *pageCache
+	feeds   feeds
 	// draining ends when the server begins to stop, and with it every event stream.
 	draining context.Context
 	drain    context.CancelFunc

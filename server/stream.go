@@ -40,9 +40,10 @@ func (s *Server) StreamEvents(ctx context.Context, r api.StreamEventsRequestObje
 }
 
 func (s *stream) VisitStreamEventsResponse(w http.ResponseWriter) error {
-	changed, stop := s.server.engine.Watch(s.stack.RootID) // before the first read, so that no commit is missed
-	defer stop()
-	batch, err := s.next()
+	feed, leave := s.server.feeds.join(s.server.engine, s.stack.RootID)
+	defer leave()
+	seen := feed.latest.Load() // before each read, so that no commit is missed
+	batch, err := s.next(0)
 	if err != nil {
 		return err
 	}
@@ -64,9 +65,12 @@ func (s *stream) VisitStreamEventsResponse(w http.ResponseWriter) error {
 		if err := http.NewResponseController(w).Flush(); err != nil || batch.ended {
 			return err
 		}
+		var version int64
 		if !batch.more {
 			select {
-			case <-changed:
+			case <-seen.outdated:
+				seen = feed.latest.Load()
+				version = seen.version
 			case <-ticker.C:
 				if err := s.stillAllowed(); err != nil {
 					return err
@@ -78,7 +82,7 @@ func (s *stream) VisitStreamEventsResponse(w http.ResponseWriter) error {
 				return nil
 			}
 		}
-		if batch, err = s.next(); err != nil {
+		if batch, err = s.next(version); err != nil {
 			return err
 		}
 	}
@@ -92,9 +96,9 @@ func (s *stream) stillAllowed() error {
 }
 
 // next returns the messages that follow. Streams that are at the same point share one reading.
-func (s *stream) next() (*page, error) {
+func (s *stream) next(version int64) (*page, error) {
 	key := "stream " + s.stack.ID + " " + strconv.FormatInt(s.after, 10)
-	batch, err := s.server.page(s.ctx, key, s.stack.Name, s.stack.ID, s.read)
+	batch, err := s.server.page(s.ctx, key, s.stack.Name, s.stack.ID, version, s.read)
 	if err == nil {
 		s.after = batch.last
 	}
