@@ -14,7 +14,7 @@ USER 10001
 WORKDIR /var/lib/kiln
 VOLUME /var/lib/kiln
 # Without --auth keystone, Kiln refuses these addresses unless it is given --allow-remote.
-ENV KILN_LISTEN=0.0.0.0:8004 KILN_CFN_LISTEN=0.0.0.0:8000
+ENV HOME=/var/lib/kiln KILN_LISTEN=0.0.0.0:8004 KILN_CFN_LISTEN=0.0.0.0:8000
 EXPOSE 8004 8000
 ENTRYPOINT ["kiln"]
 CMD ["serve"]

@@ -22,6 +22,9 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
 
