@@ -18,7 +18,7 @@ const storageTemplate = `
 	  size: {type: number, default: 1}
 	  access: {type: string, default: PublicReadWrite}
 	resources:
-	  server: {type: OS::Nova::Server, properties: {flavor: m1.nano, image: cirros, networks: [network: private]}}
+	  server: {type: OS::Nova::Server, properties: {flavor: m1.nano, image: cirros, networks: [allocate_network: none]}}
 	  disk: {type: "AWS::EC2::Volume", properties: {AvailabilityZone: nova, Size: {get_param: size}, Tags: [{Key: use, Value: logs}]}}
 	  mount: {type: "AWS::EC2::VolumeAttachment", properties: {InstanceId: {get_resource: server}, VolumeId: {get_resource: disk}, Device: /dev/vdc}}
 	  bucket:

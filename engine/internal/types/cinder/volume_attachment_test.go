@@ -19,7 +19,7 @@ const attachmentTemplate = `
 	resources:
 	  server:
 	    type: OS::Nova::Server
-	    properties: {flavor: m1.nano, image: cirros, networks: [network: private]}
+	    properties: {flavor: m1.nano, image: cirros, networks: [allocate_network: none]}
 	  first: {type: OS::Cinder::Volume, properties: {size: {get_param: size}, read_only: {get_param: read_only}}}
 	  second: {type: OS::Cinder::Volume, properties: {size: 1}}
 	  attachment:
@@ -64,7 +64,7 @@ func TestAttachments(t *testing.T) {
 func TestAnotherStacksAttachmentIsLeftAloneAndNamed(t *testing.T) {
 	k, _ := start(t)
 	disk := k.Create(`resources: {disk: {type: OS::Cinder::Volume, properties: {size: 1}}}`)
-	host := k.Create(`resources: {server: {type: OS::Nova::Server, properties: {flavor: m1.nano, image: cirros, networks: [network: private]}}}`)
+	host := k.Create(`resources: {server: {type: OS::Nova::Server, properties: {flavor: m1.nano, image: cirros, networks: [allocate_network: none]}}}`)
 	attach := fmt.Sprintf(`resources: {link: {type: OS::Cinder::VolumeAttachment, properties: {instance_uuid: %s, volume_id: %s}}}`,
 		host.PhysicalID("server"), disk.PhysicalID("disk"))
 	link := k.Create(attach)

@@ -195,7 +195,7 @@ const snapshotTemplate = `
 	  growing: {type: OS::Cinder::Volume, properties: {size: {get_param: size}}}
 	  server:
 	    type: OS::Nova::Server
-	    properties: {flavor: m1.nano, networks: [network: private], block_device_mapping_v2: [volume_id: {get_resource: root}]}
+	    properties: {flavor: m1.nano, networks: [allocate_network: none], block_device_mapping_v2: [volume_id: {get_resource: root}]}
 	  attachment:
 	    type: OS::Cinder::VolumeAttachment
 	    properties: {instance_uuid: {get_resource: server}, volume_id: {get_resource: data}}
