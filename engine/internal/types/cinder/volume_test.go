@@ -221,7 +221,9 @@ func TestSnapshotAndRestore(t *testing.T) {
 		s.Want("RESTORE_COMPLETE")
 		kilntest.Mentions(t, fmt.Sprint(s.History()[before:]), "data UPDATE_COMPLETE", "root CREATE_COMPLETE")
 		equal(t, []any{s.PhysicalID("data"), s.PhysicalID("root") == root, shown(s, "growing", "size")}, []any{data, false, 1})
-		equal(t, shown(s, "data", "attachments", "server_id"), []string{s.PhysicalID("server")})
+		for _, name := range []string{"root", "data"} {
+			equal(t, shown(s, name, "attachments", "server_id"), []string{s.PhysicalID("server")})
+		}
 	}
 	resttest.InStep(t, s)
 

@@ -21,8 +21,25 @@ const (
 )
 
 func (m machine) snapshot(ctx context.Context) (resource.Wait, error) {
+	if !m.Snapshot && m.bootsFromSibling(ctx) {
+		return resource.Done, nil
+	}
 	// The second stage is reached only once Nova has let go of the server.
 	return m.advance(ctx, stage{"capture", m.capture}, stage{"upload", m.uploaded})
+}
+
+// bootsFromSibling reports whether the root disk is a volume of the same stack, which backs
+// itself up. An image would consist of Cinder snapshots that keep a restore from replacing it.
+func (m machine) bootsFromSibling(ctx context.Context) bool {
+	for _, form := range []string{"block_device_mapping", "block_device_mapping_v2"} {
+		for _, mapping := range m.want.Maps(form) {
+			if isRoot(form, mapping) && rest.Filled(mapping, "volume_id") {
+				volume, err := m.Sibling(ctx, mapping.String("volume_id"))
+				return err == nil && volume.Type.Restore != nil
+			}
+		}
+	}
+	return false
 }
 
 func (m machine) capture(ctx context.Context, _ *cloud.Server) (bool, error) {
