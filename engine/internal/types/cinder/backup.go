@@ -20,6 +20,10 @@ const (
 	restoredKey   = "restored"
 )
 
+// bootableNote describes the backup of a bootable volume. Cinder restores that
+// flag only with an image's metadata, which a volume or a backup driver may lack.
+const bootableNote = "Backup of a bootable volume"
+
 func snapshotVolume(ctx context.Context, r *resource.Instance) (resource.Wait, error) {
 	volume, err := volumes.Get(ctx, r)
 	if err != nil || busy(volume) {
@@ -47,6 +51,9 @@ func backUp(ctx context.Context, r *resource.Instance, volume resource.Props) (d
 	id := r.Progress.String(backupKey)
 	if id == "" {
 		request := value.MapOf("volume_id", r.ID, "name", r.Progress.Get(backupNameKey), "force", volume.String("status") == "in-use")
+		if isBootable(volume) {
+			request.Set("description", bootableNote)
+		}
 		return false, once(r, "backup", fmt.Errorf("the backup of volume %s got no id from Cinder", r.ID), func() error {
 			backup, err := backups.Call(ctx, r, http.MethodPost, "", request)
 			r.Progress.Set(backupKey, backup.String("id"))
@@ -154,6 +161,7 @@ func restoreBackup(ctx context.Context, r *resource.Instance) error {
 	if err != nil || taken(backup) {
 		return err
 	}
+	r.Progress.Set(bootableKey, backup.String("description") == bootableNote)
 	refusal := once(r, restoredKey, nil, func() error {
 		return call(ctx, r, http.MethodPost, at("backups", backup.String("id"))+"/restore", value.MapOf("restore", value.MapOf("volume_id", r.ID)))
 	})

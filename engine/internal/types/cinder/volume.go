@@ -255,6 +255,8 @@ func ownMetadata(r *resource.Instance, volume resource.Props) *value.Map {
 	return metadata
 }
 
+func isBootable(volume resource.Props) bool { return volume.String("bootable") == "true" }
+
 func isReadOnly(volume resource.Props) bool {
 	return strings.EqualFold(volume.Map("metadata").String("readonly"), "true")
 }

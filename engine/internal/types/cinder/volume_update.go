@@ -15,7 +15,7 @@ import (
 const (
 	// detachedKey, in Data, lists the attachments that an update has undone and must make again.
 	detachedKey = "detached"
-	// bootableKey, in Data, says that the volume may be a server's root disk.
+	// bootableKey, in Data, says that the volume may be a server's root disk; in Progress, that its backup may.
 	bootableKey = "bootable"
 	// failureKey, in Progress, holds the error to report once the volume is attached again.
 	failureKey = "failure"
@@ -57,7 +57,10 @@ func updateVolume(ctx context.Context, r *resource.Instance) (resource.Wait, err
 	if r.Props.Bool("multiattach") && !volume.Bool("multiattach") {
 		return resource.Done, errors.New("multiattach needs a volume_type that allows it")
 	}
-	if volume.String("bootable") == "true" {
+	if r.Progress.Bool(bootableKey) && !isBootable(volume) {
+		return resource.Again, act(ctx, r, "os-set_bootable", "boot from", value.MapOf("bootable", true))
+	}
+	if isBootable(volume) {
 		r.Data.Set(bootableKey, true)
 	}
 	return resource.Done, relabel(ctx, r, volume)
