@@ -95,7 +95,7 @@ func partsOf(t *testing.T, message string) (found []string) {
 			return
 		}
 		parts := multipart.NewReader(body, parameters["boundary"])
-		for part, err := parts.NextPart(); err != io.EOF; part, err = parts.NextPart() { //nolint:errorlint // a wrapped one is a fault
+		for part, err := parts.NextPart(); err != io.EOF; part, err = parts.NextPart() {
 			must(err)
 			walk(part.Header.Get, part.FileName(), part)
 		}
