@@ -18,5 +18,8 @@ linters:
       checks: [all, -ST1005]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Each reply there goes straight to decode or discard, which close it.
+      - {path: internal/client/, linters: [bodyclose]}
 formatters:
   enable: [gofmt]

@@ -140,8 +140,9 @@ func (s *planScope) compareStack() {
 	if sp.err = err; err != nil {
 		return
 	}
+	// Clients send one template as different texts: Heat's turns it into JSON.
 	sp.changes = st.Status != store.Complete || !st.Reached || !value.Equal(old.Parameters, sp.def.Parameters) ||
-		old.source.hash != sp.def.source.hash && !sp.def.source.generated()
+		old.source.hash != sp.def.source.hash && !sp.def.source.generated() && !value.Equal(old.Template.Document(), sp.def.Template.Document())
 	for _, name := range slices.Sorted(maps.Keys(st.slots)) {
 		rows := st.slots[name]
 		if _, wanted := sp.def.index[name]; !wanted && rows.current() != nil {

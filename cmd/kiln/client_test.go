@@ -162,9 +162,9 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	sh.ok("unlock", "app")
 	kilntest.Equal(t, asJSON[stackReport](sh, "show", "app").Lock, nil)
 
-	inner := sh.template("lib/inner.yaml", "resources: {b: {type: OS::Heat::RandomString, properties: {lenght: 3}}}")
+	inner := sh.template("lib/inner.yaml", "resources: {b: {type: OS::Heat::RandomString, properties: {lengtz: 3}}}")
 	outer := sh.template("outer.yaml", "resources:\n  a: {type: lib/inner.yaml}\n  c: {type: OS::Heat::Nine}")
-	kilntest.Mentions(t, sh.fails("plan", "app", "-t", outer), inner+":1:", "{lenght: 3}", outer+":3:13:", `"OS::Heat::None"`)
+	kilntest.Mentions(t, sh.fails("plan", "app", "-t", outer), inner+":1:", "{lengtz: 3}", outer+":3:13:", `"OS::Heat::None"`)
 	kilntest.Mentions(t, sh.fails("plan", "app", "-t", sh.template("gap.yaml", "resources: {a: {type: absent.yaml}}")), "gap.yaml:1:", "absent.yaml")
 	kilntest.Mentions(t, sh.fails("plan", "app", "-t", sh.file("empty.yaml", "")), "empty.yaml is empty")
 	kilntest.Mentions(t, sh.fails("plan", "app"), "-t")

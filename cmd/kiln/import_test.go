@@ -67,10 +67,10 @@ func startMigration(t *testing.T) migration {
 	m.heat = kilntest.Start(t, kilntest.WithEngine(func(c *engine.Config) { cloud = c.Identity }))
 	m.kiln = kilntest.Start(t, kilntest.WithEngine(func(c *engine.Config) { c.Identity = cloud }))
 	m.shell = newShell(t, m.kiln)
-	// Heat's client names files by their URLs.
+	// Heat's client names files by their URLs, and rewrites their text.
 	box := "file://" + m.template("box.yaml", importedBox)
 	m.stack = m.heat.Create(strings.Replace(importedTemplate, "box.yaml", `"`+box+`"`, 1), kilntest.Name("app"),
-		kilntest.Params{"pin": "hunter2"}, kilntest.Files{box: kilntest.Template(importedBox)}, kilntest.Body{"tags": "a,b", "timeout_mins": 7})
+		kilntest.Params{"pin": "hunter2"}, kilntest.Files{box: kilntest.Template(importedBox) + "\n# another text"}, kilntest.Body{"tags": "a,b", "timeout_mins": 7})
 	return m
 }
 

@@ -53,7 +53,7 @@ var lintSample = map[string]string{
 		resources:
 		  key:
 		    type: OS::Heat::RandomString
-		    properties: {lenght: 8, salt: {get_file: salt.txt}}
+		    properties: {lengtz: 8, salt: {get_file: salt.txt}}
 		  box: {type: lib/box.yaml}`,
 	"env.yaml": "parameters: {pin: hunter2}",
 }
@@ -80,7 +80,7 @@ func TestLintReportsEveryErrorOnce(t *testing.T) {
 		t.Fatal(out, err)
 	}
 	kilntest.Equal(t, err.Error(), "bad.yaml has 3 errors and 1 warning")
-	kilntest.Equal(t, report.Problems[0], lintProblem{"error", "bad.yaml", 5, 18, "resources.key.properties.lenght", `unknown property "lenght"`, "length"})
+	kilntest.Equal(t, report.Problems[0], lintProblem{"error", "bad.yaml", 5, 18, "resources.key.properties.lengtz", `unknown property "lengtz"`, "length"})
 	kilntest.Mentions(t, report.Problems[1].Message, "cannot read salt.txt")
 	kilntest.Mentions(t, report.Problems[2].File+" "+report.Problems[2].Path, "lib/box.yaml", "resources.box", "size")
 }
