@@ -337,6 +337,8 @@ func aggregateRoutes(rt *router) {
 		name, args := c.action()
 		host, changes := args.str("host"), doc{}
 		switch member := slices.Contains(row.strs("hosts"), host); {
+		case name == "set_metadata" && args.sub("metadata").has("availability_zone") && args.sub("metadata").str("availability_zone") == "":
+			invalid("Aggregate %s cannot have an availability zone with no name.", row.id())
 		case name == "set_metadata":
 			metadata := row.sub("metadata").with(args.sub("metadata"))
 			changes = metadata.pick("availability_zone")

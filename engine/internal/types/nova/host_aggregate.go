@@ -24,7 +24,7 @@ func hostAggregateType() *resource.Type {
 		Description: "A named set of compute hosts, which may be an availability zone. Making one takes an administrator.",
 		Properties: resource.Schema{
 			"name":     required(updatable(text("Its name, which no other aggregate has."))),
-			zoneKey:    updatable(text("The zone that its hosts are in.")),
+			zoneKey:    updatable(text("The zone that its hosts are in. Nova cannot unset it, so removing it replaces the aggregate.")),
 			"hosts":    {Kind: resource.List, Updatable: true, Items: &resource.Property{Kind: resource.String, Constraints: rest.Is("nova.host")}, Description: "Its hosts."},
 			"metadata": {Kind: resource.Map, Updatable: true, Default: &value.Map{}, Description: "What the scheduler matches against flavors and images."},
 		},
@@ -35,7 +35,17 @@ func hostAggregateType() *resource.Type {
 		Release:    resource.Action{Start: a.release},
 		Reclaim:    resource.Action{Start: a.settle},
 		Observe:    a.observe,
+		Decide: func(ctx context.Context, r *resource.Instance, c *resource.Change) error {
+			if hasZone(r.Old) && !hasZone(r.Props) {
+				c.ReplaceFor(zoneKey)
+			}
+			return a.Decide(ctx, r, c)
+		},
 	})
+}
+
+func hasZone(p resource.Props) bool {
+	return rest.Filled(p, zoneKey) || rest.Filled(p.Map("metadata"), zoneKey)
 }
 
 // named returns the id of the aggregate with the resource's name, or "".

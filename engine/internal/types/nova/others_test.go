@@ -115,7 +115,7 @@ func TestFlavor(t *testing.T) {
 
 func TestHostAggregate(t *testing.T) {
 	f := startAsAdmin(t)
-	host := f.server(f.Create(offline("")), "OS-EXT-SRV-ATTR:host").(string)
+	host := f.nova.Get("os-services?binary=nova-compute", "services", "host").([]any)[0].(string)
 	with := func(properties string) string {
 		return "resources: {rack: {type: 'OS::Nova::HostAggregate', properties: {" + properties + "}}}"
 	}
@@ -126,9 +126,12 @@ func TestHostAggregate(t *testing.T) {
 	resttest.InStep(t, s)
 	f.BeginCreate(with("name: "+s.Name)).Want("CREATE_FAILED", "exists").Delete()
 
-	changes(t, s, "rack", "", with("name: "+s.Name+"-2, metadata: {disks: 8}, hosts: ["+host+"]"))
-	equal(t, f.nova.Get(path, "aggregate", "metadata"), map[string]string{"disks": "8"})
-	equal(t, f.nova.Get(path, "aggregate", "name"), s.Name+"-2")
+	changes(t, s, "rack", "", with("name: "+s.Name+"-2, availability_zone: near, metadata: {disks: 8}"))
+	equal(t, f.nova.Get(path, "aggregate", "metadata"), map[string]string{"availability_zone": "near", "disks": "8"})
+
+	changes(t, s, "", "rack", with("name: "+s.Name+"-2, hosts: ["+host+"]"))
+	path = "os-aggregates/" + s.PhysicalID("rack")
+	equal(t, f.nova.Get(path, "aggregate", "availability_zone"), nil)
 
 	f.nova.Do(http.MethodPost, path+"/action", `{"remove_host": {"host": %q}}`, host)
 	resttest.Repairs(t, s, "rack", "")
