@@ -262,6 +262,9 @@ func restoreBackup(c *call) (int, any) {
 	if volume.num("size") < backup.num("size") {
 		invalid("Invalid volume: %s is too small for backup %s.", volume.id(), backup.id())
 	}
+	if volume.id() != backup.str("volume_id") {
+		c.patch("volumes", volume.id(), doc{"metadata": volume.sub("metadata").with(doc{"src_backup_id": backup.id()})})
+	}
 	c.begin("volumes", volume.id(), doc{"status": "restoring-backup"}, doc{"status": "available", "bootable": backup["_bootable"]})
 	return http.StatusAccepted, doc{"restore": doc{"backup_id": backup.id(), "volume_id": volume.id(), "volume_name": volume["name"]}}
 }

@@ -247,7 +247,7 @@ func volumeAttributes(volume resource.Props) *value.Map {
 // ownMetadata leaves out the keys that Cinder adds, unless the template has them too.
 func ownMetadata(r *resource.Instance, volume resource.Props) *value.Map {
 	metadata := volume.Map("metadata").Values.Clone()
-	for _, key := range []string{"readonly", "attached_mode"} {
+	for _, key := range []string{"readonly", "attached_mode", "src_backup_id"} {
 		if !r.Props.Map("metadata").Has(key) {
 			metadata.Delete(key)
 		}

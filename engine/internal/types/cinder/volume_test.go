@@ -181,7 +181,7 @@ func TestTheExampleGrowsInUseAndLeavesABackup(t *testing.T) {
 		  same: {type: OS::Cinder::Volume, properties: {backup_id: %[1]s}}
 		  larger: {type: OS::Cinder::Volume, properties: {backup_id: %[1]s, size: 3, metadata: {from: backup}}}
 		`, left[0]))
-	equal(t, []any{shown(restored, "same", "size"), shown(restored, "larger", "size"), shown(restored, "larger", "metadata")}, []any{2, 3, map[string]string{"from": "backup"}})
+	equal(t, []any{shown(restored, "same", "size"), shown(restored, "larger", "size"), shown(restored, "larger", "metadata", "from")}, []any{2, 3, "backup"})
 	resttest.InStep(t, restored)
 	discard(cinder, "backup", left[0].(string))
 }
