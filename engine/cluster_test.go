@@ -163,7 +163,13 @@ func TestFrozenNodeLeavesTheCloudToItsSuccessor(t *testing.T) {
 	kilntest.Equal(t, frozenCalls.calls.Load(), before)
 	kilntest.Equal(t, frozen.Engine.ActiveStacks(), 0)
 
-	s.On(frozen).Delete() // it has joined anew
+	// It serves again once it has joined anew. The successor's polls pace the attempts.
+	for attempt := 0; s.On(frozen).Do(http.MethodDelete, "", nil).Status != http.StatusNoContent; attempt++ {
+		if successorCalls.await(t); attempt == 30 {
+			t.Fatal("the node has not joined anew")
+		}
+	}
+	s.Want("DELETE_COMPLETE")
 	kilntest.Equal(t, strings.Count(strings.Join(s.History(), "\n"), "poller CREATE_IN_PROGRESS"), 1)
 }
 

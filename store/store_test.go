@@ -38,6 +38,7 @@ func TestCommitReplacesAndRemoves(t *testing.T) {
 	onBoth(t, func(t *testing.T, options store.Options) {
 		p, ctx := start(t, options), t.Context()
 		first := p.commit(p.batch("a"))
+		version := must(p.Version(ctx, "a"))
 		b := next(first)
 		b.Stacks, b.Removed, b.RemovedRecords = first.Stacks, []store.ResourceKey{first.Resources[0].ResourceKey}, []store.RecordKey{first.Records[0].RecordKey}
 		b.Stacks[0].Reason, b.Stacks[0].Tags = "changed", store.Tags{"x", "y"}
@@ -46,7 +47,7 @@ func TestCommitReplacesAndRemoves(t *testing.T) {
 
 		same(t, must(p.Stack(ctx, "a")), b.Stacks[0])
 		same(t, must(p.Root(ctx, "a")).Body, first.Root.Body)
-		same(t, must(p.Version(ctx, "a")), 2)
+		same(t, must(p.Version(ctx, "a")), version+1)
 		same(t, must(p.Blob(ctx, "a", "kept")), []byte{1})
 		for _, err := range []error{
 			errorOf(p.Resource(ctx, "a", "r")), errorOf(p.Record(ctx, b.RemovedRecords[0])),
