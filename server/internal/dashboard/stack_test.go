@@ -101,6 +101,26 @@ func TestDriftLockAndDelete(t *testing.T) {
 	p.sees(".blank", "has been deleted")
 }
 
+func TestTemplateThatAClientParsedIsIndented(t *testing.T) {
+	k := kilntest.Start(t)
+	s := k.Create(`{"heat_template_version": "wallaby", "outputs": {"2": {"value": "a, \"b\": {c}"}, "1": {"value": [1.0, {}]}}}`)
+	kilntest.Equal(t, visit(t, k, at(s, "template")).value(".code textarea"), kilntest.Dedent(`
+		{
+		  "heat_template_version": "wallaby",
+		  "outputs": {
+		    "2": {
+		      "value": "a, \"b\": {c}"
+		    },
+		    "1": {
+		      "value": [
+		        1.0,
+		        {}
+		      ]
+		    }
+		  }
+		}`))
+}
+
 func TestMissingStackSaysSo(t *testing.T) {
 	visit(t, kilntest.Start(t), "#/stacks/ghost/0").sees(".blank", "could not be found")
 }
