@@ -169,7 +169,7 @@ func BenchmarkStreams(b *testing.B) {
 	var arrived sync.WaitGroup
 	arrived.Add(streams)
 	for range streams {
-		response, err := http.Get(k.URL + "/v1/" + k.Project + s.Path + "/events/stream")
+		response, err := http.Get(k.URL + "/v1/" + k.Project + s.Path + "/events/stream") //nolint:bodyclose // the defer below does
 		must(b, err)
 		defer response.Body.Close()
 		go func() {

@@ -128,7 +128,9 @@ func TestKeystoneLogin(t *testing.T) {
 	// A token that ends in the middle of an edit costs a password, and not the edit.
 	p.click("a", "Update")
 	p.sees(".fine", "valid")
-	k.Sandbox().ExpireTokens()
+	if err := k.Sandbox().ExpireTokens(); err != nil {
+		t.Fatal(err)
+	}
 	k.Restart() // which forgets whom Keystone has vouched for
 	k.Token = k.As("demo").Token
 	p.paste(".code textarea", kilntest.Template(`parameters: {colour: {type: string, default: red}}`))
