@@ -40,11 +40,7 @@ func (e *Engine) checkCreate(ctx context.Context, caller identity.Caller, req *R
 	case !errors.Is(err, store.ErrNotFound):
 		return nil, err
 	}
-	count, err := e.store.CountLiveRoots(ctx, caller.ProjectID)
-	if err == nil && count >= e.config.MaxStacks {
-		err = refuse(KindLimit, "a project may have at most %d stacks", e.config.MaxStacks)
-	}
-	return c, err
+	return c, e.checkQuota(ctx, caller.ProjectID)
 }
 
 // establish stores a new root stack together with what start, which runs under the lock, does to it.

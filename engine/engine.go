@@ -87,6 +87,7 @@ type Engine struct {
 	*library
 	pool     *pool
 	watchers watchers
+	quotas   quotas
 	// timersChanged nudges the timer loop.
 	timersChanged chan struct{}
 

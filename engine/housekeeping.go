@@ -20,6 +20,7 @@ func (e *Engine) keepHouse() {
 		select {
 		case <-aging.C:
 			e.age()
+			e.quotas.forget()
 		case <-e.background.Done():
 			return
 		}
