@@ -89,7 +89,9 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 		problems = append(problems, locate(def, "deletion_policy", &resource.Problem{Message: def.Type + " cannot take the deletion policy Snapshot"}))
 	}
 	if typ.Validate != nil && !w.vague && def.ExternalID == "" && problems.Err() == nil {
-		problems = append(problems, w.problems(e.guard(func() error { return typ.Validate(instance(w)) })).MarkLate()...)
+		more := w.problems(e.guard(func() error { return typ.Validate(instance(w)) }))
+		more.MarkLate()
+		problems = append(problems, more...)
 	}
 	if def.Undecided { // it may never exist
 		for i := range problems {

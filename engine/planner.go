@@ -219,7 +219,9 @@ func (s *planScope) planNested(item *planItem) error {
 		err = &resource.Problem{Message: fmt.Sprintf("stacks may be nested at most %d levels deep", limit)}
 	}
 	if err != nil {
-		s.report(w.problems(err).MarkLate()...)
+		problems := w.problems(err)
+		problems.MarkLate()
+		s.report(problems...)
 		return err
 	}
 	if item.outcome == keep && !s.converge && !s.thorough && site.settledAt(in) {

@@ -59,12 +59,11 @@ type List []Diagnostic
 // shownErrors keeps the message of a thoroughly wrong template readable.
 const shownErrors = 100
 
-// MarkLate sets Late on every problem, and returns the list.
-func (l List) MarkLate() List {
+// MarkLate sets Late on every problem.
+func (l List) MarkLate() {
 	for i := range l {
 		l[i].Late = true
 	}
-	return l
 }
 
 // Errors returns the list without its warnings.
