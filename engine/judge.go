@@ -153,7 +153,7 @@ func (w *wanted) problems(err error) diag.List {
 	case nil:
 		return nil
 	case diag.List:
-		return err
+		return slices.Clone(err) // it may be a cached template's
 	case *resource.Problem:
 		return diag.List{locate(w.def, "properties", err)}
 	case interface{ Unwrap() []error }:
