@@ -55,6 +55,11 @@ func (m machine) addDisks(ctx context.Context, server *value.Map) error {
 			}
 			disks = append(disks, disk)
 		}
+		// In the new form, Nova wants the image in the boot order too.
+		if image := server.Get("imageRef"); key == "block_device_mapping_v2" && disks != nil && image != nil {
+			root := value.MapOf("source_type", "image", "uuid", image, "destination_type", "local", "boot_index", 0, "delete_on_termination", true)
+			disks = slices.Insert(disks, 0, any(root))
+		}
 		if disks != nil {
 			server.Set(key, disks)
 		}
