@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,12 @@ type DeleteOptions struct {
 
 // Delete starts deleting a stack. It takes over from whatever is running.
 func (e *Engine) Delete(ctx context.Context, caller identity.Caller, target *Stack, options DeleteOptions) error {
+	if target.Action == store.Review {
+		err := e.discardPlanned(ctx, target)
+		if refused, ok := errors.AsType[*Error](err); !ok || refused.Kind != KindExists { // else its plan was applied meanwhile
+			return err
+		}
+	}
 	return e.act(ctx, caller, target, &actionCommand{Action: store.Delete, Op: operation{Retain: options.Retain, Token: options.Token}})
 }
 

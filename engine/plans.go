@@ -449,7 +449,7 @@ func (*discardCommand) apply(ctx context.Context, o *owner, st *stack) (string, 
 			return nameTaken(st.Name)
 		}
 		o.setStackState(st, store.Delete, store.Complete, "Planned stack discarded")
-		st.DeletedAt = store.Now()
+		st.DeletedAt = st.CreatedAt // see OnlyPlanned
 		return nil
 	})
 	if err != nil {

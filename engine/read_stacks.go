@@ -21,7 +21,7 @@ type Stack = store.Stack
 // id. To all but an admin, another project's stack does not exist.
 func (e *Engine) Find(ctx context.Context, caller identity.Caller, nameOrID string) (*Stack, error) {
 	st, err := e.FindPlanned(ctx, caller, nameOrID)
-	if err == nil && st.Action == store.Review {
+	if err == nil && st.OnlyPlanned() {
 		return nil, noSuchStack(nameOrID)
 	}
 	return st, err

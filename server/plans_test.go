@@ -199,6 +199,11 @@ func TestANewStackIsPlannedOutOfSight(t *testing.T) {
 	displaced.apply(false).Want(404)
 	planned(k, "", empty, kilntest.Name("dropped")).do(http.MethodDelete, "", nil).Want(204)
 	k.Get(k.CFNURL + "/?Action=DescribeStacks&StackName=dropped").Want(400)
+
+	planned(k, "", empty, kilntest.Name("deleted"))
+	k.Get(k.CFNURL + "/?Action=DeleteStack&StackName=deleted").Want(200)
+	kilntest.Equal(t, k.Get("/stacks?show_deleted=true").Pick("stacks", "stack_name"), []string{"taken", "web"})
+	k.Get("/stacks/taken/" + displaced.StackID).Want(404)
 }
 
 func TestAStackKeepsItsNewestPlans(t *testing.T) {

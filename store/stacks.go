@@ -29,6 +29,12 @@ type Stack struct {
 	Body []byte `db:"body"`
 }
 
+// OnlyPlanned reports whether nothing of the stack was ever applied. One that was
+// discarded so has had no life: its time of deletion is that of its creation.
+func (st *Stack) OnlyPlanned() bool {
+	return st.Action == Review || st.DeletedAt != 0 && st.DeletedAt == st.CreatedAt
+}
+
 const (
 	stackHead = "id, root_id, parent_id, parent_resource, depth, project, name, username, description, tags, " +
 		"action, status, reason, created_at, updated_at, deleted_at"
@@ -84,7 +90,7 @@ type StackQuery struct {
 	Statuses                         []Status
 	// A State without an Action matches any.
 	States []State
-	// Planned includes stacks that are only planned.
+	// Planned includes the stacks of which OnlyPlanned is true.
 	Planned bool
 	// A stack must have all of Tags and one of TagsAny, and must lack one of
 	// NotTags and all of NotTagsAny.
@@ -114,7 +120,7 @@ func (q *StackQuery) where() *where {
 		w.add("depth = 0")
 	}
 	if !q.Planned {
-		w.add("action <> ?", string(Review))
+		w.add("action <> ? AND (deleted_at = 0 OR deleted_at <> created_at)", string(Review))
 	}
 	oneOf(w, "id", q.IDs)
 	oneOf(w, "name", q.Names)
