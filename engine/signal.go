@@ -159,16 +159,45 @@ func (o *owner) refreshMetadata(ctx context.Context, st *stack, signalled string
 		if err != nil || shapeErr != nil {
 			continue // it keeps what it had, and the next update reports the error
 		}
-		o.change(func() {
-			r := st.slots[def.Name].current()
-			// One that the running operation has yet to reach gets its metadata from that.
-			reached := r != nil && (!st.busy() || r.Run == st.Run || r.Step.Kind == stepCreate)
-			if reached && st.def == d && r.Begun && !value.Equal(r.Metadata.Map, metadata) {
-				r.Metadata.Map = metadata
-				o.saveRow(r)
-			}
-		})
+		o.setMetadata(ctx, st, d, def.Name, metadata)
 	}
+}
+
+// setMetadata gives a resource new metadata outside any update. Its type hears
+// first, so that a signal which is repeated after a crash still finds a change.
+func (o *owner) setMetadata(ctx context.Context, st *stack, d *definition, name string, metadata *value.Map) {
+	var r *row
+	due := func() bool {
+		// One that the running operation has yet to reach gets its metadata from that.
+		reached := r != nil && (!st.busy() || r.Run == st.Run || r.Step.Kind == stepCreate)
+		return reached && st.def == d && r.Begun && !value.Equal(r.Metadata.Map, metadata)
+	}
+	save := func() {
+		if due() {
+			r.Metadata.Map = metadata
+			o.saveRow(r)
+		}
+	}
+	var publish resource.Func
+	o.change(func() {
+		if r = st.slots[name].current(); due() {
+			if publish = typeOf(r.Impl).MetadataChanged; publish == nil {
+				save()
+			}
+		}
+	})
+	if publish == nil {
+		return
+	}
+	// Any other error means that the resource or its owner is gone.
+	_ = o.prompt(r, func(c *typeCall) error {
+		c.Metadata = metadata
+		return persist(ctx, func() error { return publish(ctx, c.Instance) })
+	}, func(err error) {
+		if save(); err != nil {
+			o.rowEvent(r, r.State, "The new metadata did not reach the place where the server polls: "+value.Scrub(err.Error(), metadata))
+		}
+	})
 }
 
 // checkGuest holds a stack user to the resources that their grant reaches.

@@ -257,6 +257,9 @@ func (o *owner) call(r *row) {
 	if err != nil && o.ctx.Err() != nil {
 		return // cut off, which is no failure: the next owner repeats the call
 	}
+	if err == nil && !wait.Pending && c.before.Step.Kind == stepBackground {
+		o.refreshMetadata(o.ctx, c.stack, c.Name) // only now has the signal had its effect
+	}
 	o.change(func() { o.takeResult(r, c, wait, err) })
 }
 

@@ -166,6 +166,9 @@ type Type struct {
 	Observe func(ctx context.Context, r *Instance) (*value.Map, error)
 	// Metadata gives the metadata that guests poll. The default is r.Metadata.
 	Metadata func(ctx context.Context, r *Instance) (*value.Map, error)
+	// MetadataChanged runs when a signal to a sibling has changed r.Metadata, for
+	// a type that keeps a copy elsewhere. A failure becomes an event.
+	MetadataChanged Func
 
 	// Child makes the resource the parent of a nested stack, and gives that
 	// stack's final definition for r.Props. It changes nothing, gives the same

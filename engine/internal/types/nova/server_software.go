@@ -26,6 +26,7 @@ func addSoftwareConfig(t *resource.Type, d *dialect) {
 		},
 	}
 	t.Metadata = func(ctx context.Context, r *resource.Instance) (*value.Map, error) { return d.of(r).guestMetadata(ctx) }
+	t.MetadataChanged = software.Republish(ec2Collector)
 	validate, adopt := t.Validate, t.Adopt
 	t.Adopt = func(ctx context.Context, r *resource.Instance) error {
 		if err := errors.Join(adopt(ctx, r), d.of(r).setUpSoftware(ctx)); err != nil {

@@ -50,6 +50,12 @@ const scaledServers = policyParameters + launched + `  group:
 	  url: {value: {get_attr: [up, AlarmUrl]}}
 	`
 
+func TestMetadataFollowsASignalledAdjustment(t *testing.T) {
+	s := start(t).Create(strings.Replace(scaled, "  up:", "  reader: {type: OS::Heat::None, metadata: {size: {get_attr: [group, current_size]}}}\n\t  up:", 1))
+	scale(t, s, "leap", 4)
+	equal(t, s.Metadata("reader", "size"), 4)
+}
+
 func TestPoliciesAdjustWithinTheBounds(t *testing.T) {
 	s := start(t).Create(scaled)
 	kilntest.Mentions(t, answer(s, "down"), "lower bound")

@@ -50,6 +50,8 @@ func deployedServer() *resource.Type {
 			return TearDownGuest(ctx, r)
 		}},
 		Metadata: func(ctx context.Context, r *resource.Instance) (*value.Map, error) { return GuestMetadata(ctx, r) },
+
+		MetadataChanged: Republish(),
 	}
 }
 

@@ -177,6 +177,17 @@ func PublishGuest(ctx context.Context, r *resource.Instance, collectors ...strin
 	return announce(ctx, r, collectors)
 }
 
+// Republish returns a server type's MetadataChanged. A server that has
+// published nothing yet is left to do so when it is ready.
+func Republish(collectors ...string) resource.Func {
+	return func(ctx context.Context, r *resource.Instance) error {
+		if !r.Data.Has(noticeKey) {
+			return nil
+		}
+		return PublishGuest(ctx, r, collectors...)
+	}
+}
+
 // announce records a server, for deployments in any stack to find.
 func announce(ctx context.Context, r *resource.Instance, collectors []string) error {
 	own, err := ownMetadata(ctx, r, collectors)

@@ -117,6 +117,28 @@ func testMetadataInSwift(t *testing.T, template string) {
 	kilntest.Equal(t, k.Guest().Get(address).Pick("os-collect-config", "cfn", "path"), "server.Metadata")
 }
 
+func TestMetadataInSwiftFollowsASignal(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t)
+	for _, server := range []string{
+		"OS::Heat::DeployedServer, properties: {",
+		"OS::Nova::Server, properties: {image: fedora, flavor: m1.small, networks: [{network: private}], user_data_format: SOFTWARE_CONFIG, ",
+	} {
+		s := k.BeginCreate(`
+			resources:
+			  handle: {type: OS::Heat::WaitConditionHandle}
+			  joined: {type: OS::Heat::WaitCondition, properties: {handle: {get_resource: handle}, timeout: 600}}
+			  server: {metadata: {peers: {get_attr: [joined, data]}}, type: ` + server + `software_config_transport: POLL_TEMP_URL}}
+			outputs:
+			  agent: {value: {get_attr: [server, os_collect_config]}}`)
+		s.Await("joined", "CREATE_IN_PROGRESS")
+		s.Signal("handle", `{"id": "a"}`).Want("CREATE_COMPLETE").Signal("handle", `{"id": "b"}`)
+		inSwift := k.Guest().Get(agentSettings(s, "request")["metadata_url"].(string))
+		kilntest.Equal(t, inSwift.Pick("peers"), `{"a": null, "b": null}`)
+		kilntest.Equal(t, inSwift.Pick(), s.Metadata("server"))
+	}
+}
+
 func TestAServerInANestedStackPollsWithItsKey(t *testing.T) {
 	t.Parallel()
 	k := kilntest.Start(t, kilntest.WithKeystone())
