@@ -79,6 +79,8 @@ const (
 	firstRetry  = 50 * time.Millisecond
 	lastRetry   = 10 * time.Second
 	mostRetries = 18
+
+	afterTimeout = 30 * time.Second
 )
 
 // task is the part of a running step that is not saved. While it waits for a
@@ -288,7 +290,7 @@ func (o *owner) takeResult(r *row, c *typeCall, wait resource.Wait, err error) {
 		o.endStep(r, errors.New(t.aborted))
 	case uncertain && t.retries < mostRetries:
 		o.e.log.Debug("call to be repeated", "stack", r.stack.Name, "resource", r.Name, "action", string(r.Step.Kind))
-		o.scheduleIn(r, min(firstRetry<<t.retries, lastRetry))
+		o.scheduleIn(r, retryPause(t.retries, err))
 		t.retries++
 	case err != nil:
 		o.endStep(r, err)
@@ -304,6 +306,14 @@ func (o *owner) takeResult(r *row, c *typeCall, wait resource.Wait, err error) {
 		// Growing with the wait keeps the time lost after a change in proportion to it.
 		o.scheduleIn(r, min(firstPoll+time.Since(r.Step.Since.Time())/4, lastPoll))
 	}
+}
+
+// retryPause is longest after a timeout, since the service is likely still working on the call.
+func retryPause(retries int, err error) time.Duration {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return afterTimeout
+	}
+	return min(firstRetry<<retries, lastRetry)
 }
 
 // endStep records a step's outcome, and runs what waited for it.

@@ -82,7 +82,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		began := time.Now()
 		resp, reply, err := t.attempt(req, body, token)
-		if token != nil && req.Method != http.MethodGet && req.Method != http.MethodHead {
+		if token != nil && !isRead(req) {
 			t.noteChange(req, token, began, resp, reply)
 		}
 		if err == nil && resp.StatusCode == http.StatusUnauthorized && token != nil && !renewed {
@@ -166,7 +166,13 @@ func mayRepeat(req *http.Request, resp *http.Response, err error) bool {
 	}
 	op, ok := errors.AsType[*net.OpError](err)
 	neverSent := ok && op.Op == "dial"
-	return neverSent || idempotent(req)
+	// An overloaded service is likely still working on a change that timed out.
+	stillRunning := errors.Is(err, context.DeadlineExceeded) && !isRead(req)
+	return neverSent || idempotent(req) && !stillRunning
+}
+
+func isRead(req *http.Request) bool {
+	return req.Method == http.MethodGet || req.Method == http.MethodHead
 }
 
 // idempotent reports whether a request that took effect may be sent again.

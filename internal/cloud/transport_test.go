@@ -80,6 +80,9 @@ func TestOnlyWhatIsSafeIsRepeated(t *testing.T) {
 		{"GET", "ports", 502, nil, true, true},
 		{"GET", "ports", 501, nil, false, false},
 		{"DELETE", "ports/p", 0, lost, true, true},
+		{"DELETE", "ports/p", 0, context.DeadlineExceeded, false, true},
+		{"PUT", "ports/p", 0, context.DeadlineExceeded, false, true},
+		{"GET", "ports/p", 0, context.DeadlineExceeded, true, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			calls := 0
