@@ -659,6 +659,23 @@ paths:
 
   /v1/{project}/stacks/{stack_name}/{stack_id}/rollback:
     parameters: *stack
+    get:
+      operationId: previewRollback
+      tags: [Safe changes]
+      summary: Show what a rollback would do
+      description: Lists the changes as a plan does, but stores nothing.
+      responses:
+        "200":
+          description: The changes.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [loses_data, changes]
+                properties:
+                  loses_data: {type: boolean, description: Whether any change has a `data_loss`.}
+                  changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        default: {$ref: "#/components/responses/Error"}
     post:
       operationId: rollBackStack
       tags: [Safe changes]
@@ -1521,6 +1538,9 @@ components:
           type: boolean
           x-go-type: Bool
           x-go-type-skip-optional-pointer: false
+        prefer_parameters:
+          description: Let `parameters` win over `environment_files`, which otherwise win, as in Heat.
+          type: boolean
         clear_parameters:
           description: In a patch, parameters that return to their defaults.
           type: array

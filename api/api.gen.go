@@ -702,6 +702,9 @@ type StackRequest struct {
 	// Parameters An object with the values of the template's parameters.
 	Parameters json.RawMessage `json:"parameters,omitempty,omitzero"`
 
+	// PreferParameters Let `parameters` win over `environment_files`, which otherwise win, as in Heat.
+	PreferParameters bool `json:"prefer_parameters,omitempty,omitzero"`
+
 	// StackName Needed to create or preview. A letter, then up to 254 letters, digits, `_`, `-` or `.`.
 	StackName *string `json:"stack_name,omitempty"`
 
@@ -2000,6 +2003,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal (the `SignalResource` operationId).
 	SignalResource(ctx context.Context, project Project, stackName StackName, stackID StackID, resourceName ResourceName, body SignalResourceJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PreviewRollback Show what a rollback would do
+	//
+	// Lists the changes as a plan does, but stores nothing.
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/rollback (the `PreviewRollback` operationId).
+	PreviewRollback(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RollBackStack Undo the last update
 	//
@@ -3552,6 +3562,23 @@ func (c *Client) SignalResourceWithBody(ctx context.Context, project Project, st
 // Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal (the `SignalResource` operationId).
 func (c *Client) SignalResource(ctx context.Context, project Project, stackName StackName, stackID StackID, resourceName ResourceName, body SignalResourceJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewSignalResourceRequest(c.Server, project, stackName, stackID, resourceName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PreviewRollback Show what a rollback would do
+//
+// Lists the changes as a plan does, but stores nothing.
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/rollback (the `PreviewRollback` operationId).
+func (c *Client) PreviewRollback(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPreviewRollbackRequest(c.Server, project, stackName, stackID)
 	if err != nil {
 		return nil, err
 	}
@@ -7995,6 +8022,54 @@ func NewSignalResourceRequestWithBody(server string, project Project, stackName 
 	return req, nil
 }
 
+// NewPreviewRollbackRequest constructs an http.Request for the PreviewRollback method
+func NewPreviewRollbackRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stack_name", stackName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "stack_id", stackID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/" + pathParam0 + "/stacks/" + pathParam1 + "/" + pathParam2 + "/rollback"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewRollBackStackRequest constructs an http.Request for the RollBackStack method
 func NewRollBackStackRequest(server string, project Project, stackName StackName, stackID StackID) (*http.Request, error) {
 	var err error
@@ -9333,6 +9408,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal (the `SignalResource` operationId).
 	SignalResourceWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, resourceName ResourceName, body SignalResourceJSONRequestBody, reqEditors ...RequestEditorFn) (*SignalResourceResponse, error)
+
+	// PreviewRollbackWithResponse Show what a rollback would do
+	//
+	// Lists the changes as a plan does, but stores nothing.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/rollback (the `PreviewRollback` operationId).
+	PreviewRollbackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*PreviewRollbackResponse, error)
 
 	// RollBackStackWithResponse Undo the last update
 	//
@@ -11851,6 +11935,44 @@ func (r SignalResourceResponse) ContentType() string {
 	return ""
 }
 
+type PreviewRollbackResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Changes []Change `json:"changes"`
+
+		// LosesData Whether any change has a `data_loss`.
+		LosesData bool `json:"loses_data"`
+	}
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *Error
+}
+
+// Status returns HTTPResponse.Status
+func (r PreviewRollbackResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PreviewRollbackResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PreviewRollbackResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type RollBackStackResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -13445,6 +13567,21 @@ func (c *ClientWithResponses) SignalResourceWithResponse(ctx context.Context, pr
 		return nil, err
 	}
 	return ParseSignalResourceResponse(rsp)
+}
+
+// PreviewRollbackWithResponse Show what a rollback would do
+//
+// Lists the changes as a plan does, but stores nothing.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/{project}/stacks/{stack_name}/{stack_id}/rollback (the `PreviewRollback` operationId).
+func (c *ClientWithResponses) PreviewRollbackWithResponse(ctx context.Context, project Project, stackName StackName, stackID StackID, reqEditors ...RequestEditorFn) (*PreviewRollbackResponse, error) {
+	rsp, err := c.PreviewRollback(ctx, project, stackName, stackID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePreviewRollbackResponse(rsp)
 }
 
 // RollBackStackWithResponse Undo the last update
@@ -16111,6 +16248,44 @@ func ParseSignalResourceResponse(rsp *http.Response) (*SignalResourceResponse, e
 	return response, nil
 }
 
+// ParsePreviewRollbackResponse parses an HTTP response from a PreviewRollbackWithResponse call
+func ParsePreviewRollbackResponse(rsp *http.Response) (*PreviewRollbackResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PreviewRollbackResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Changes []Change `json:"changes"`
+
+			// LosesData Whether any change has a `data_loss`.
+			LosesData bool `json:"loses_data"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Error
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseRollBackStackResponse parses an HTTP response from a RollBackStackWithResponse call
 func ParseRollBackStackResponse(rsp *http.Response) (*RollBackStackResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -16681,6 +16856,9 @@ type ServerInterface interface {
 	// SignalResource Signal a resource
 	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal)
 	SignalResource(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, resourceName ResourceName)
+	// PreviewRollback Show what a rollback would do
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/rollback)
+	PreviewRollback(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
 	// RollBackStack Undo the last update
 	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback)
 	RollBackStack(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID)
@@ -17130,6 +17308,12 @@ func (_ Unimplemented) GetResourceMetadata(w http.ResponseWriter, r *http.Reques
 // SignalResource Signal a resource
 // (POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal)
 func (_ Unimplemented) SignalResource(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID, resourceName ResourceName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PreviewRollback Show what a rollback would do
+// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/rollback)
+func (_ Unimplemented) PreviewRollback(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -20855,6 +21039,50 @@ func (siw *ServerInterfaceWrapper) SignalResource(w http.ResponseWriter, r *http
 	handler.ServeHTTP(w, r)
 }
 
+// PreviewRollback operation middleware
+func (siw *ServerInterfaceWrapper) PreviewRollback(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "project" -------------
+	var project Project
+
+	err = runtime.BindStyledParameterWithOptions("simple", "project", chi.URLParam(r, "project"), &project, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "project", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_name" -------------
+	var stackName StackName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_name", chi.URLParam(r, "stack_name"), &stackName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stack_id" -------------
+	var stackID StackID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stack_id", chi.URLParam(r, "stack_id"), &stackID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stack_id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PreviewRollback(w, r, project, stackName, stackID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // RollBackStack operation middleware
 func (siw *ServerInterfaceWrapper) RollBackStack(w http.ResponseWriter, r *http.Request) {
 
@@ -21608,6 +21836,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/drift", wrapper.GetDrift)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/rollback", wrapper.PreviewRollback)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/{project}/stacks/{stack_name}/{stack_id}/rollback", wrapper.RollBackStack)
@@ -24702,6 +24933,52 @@ func (response SignalResourcedefaultJSONResponse) VisitSignalResourceResponse(w 
 	return err
 }
 
+type PreviewRollbackRequestObject struct {
+	Project   Project   `json:"project"`
+	StackName StackName `json:"stack_name"`
+	StackID   StackID   `json:"stack_id"`
+}
+
+type PreviewRollbackResponseObject interface {
+	VisitPreviewRollbackResponse(w http.ResponseWriter) error
+}
+
+type PreviewRollback200JSONResponse struct {
+	Changes []Change `json:"changes"`
+
+	// LosesData Whether any change has a `data_loss`.
+	LosesData bool `json:"loses_data"`
+}
+
+func (response PreviewRollback200JSONResponse) VisitPreviewRollbackResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PreviewRollbackdefaultJSONResponse struct {
+	Body       Fault
+	StatusCode int
+}
+
+func (response PreviewRollbackdefaultJSONResponse) VisitPreviewRollbackResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type RollBackStackRequestObject struct {
 	Project   Project   `json:"project"`
 	StackName StackName `json:"stack_name"`
@@ -25356,6 +25633,9 @@ type StrictServerInterface interface {
 	// SignalResource Signal a resource
 	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/resources/{resource_name}/signal)
 	SignalResource(ctx context.Context, request SignalResourceRequestObject) (SignalResourceResponseObject, error)
+	// PreviewRollback Show what a rollback would do
+	// (GET /v1/{project}/stacks/{stack_name}/{stack_id}/rollback)
+	PreviewRollback(ctx context.Context, request PreviewRollbackRequestObject) (PreviewRollbackResponseObject, error)
 	// RollBackStack Undo the last update
 	// (POST /v1/{project}/stacks/{stack_name}/{stack_id}/rollback)
 	RollBackStack(ctx context.Context, request RollBackStackRequestObject) (RollBackStackResponseObject, error)
@@ -27467,6 +27747,34 @@ func (sh *strictHandler) SignalResource(w http.ResponseWriter, r *http.Request, 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(SignalResourceResponseObject); ok {
 		if err := validResponse.VisitSignalResourceResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PreviewRollback operation middleware
+func (sh *strictHandler) PreviewRollback(w http.ResponseWriter, r *http.Request, project Project, stackName StackName, stackID StackID) {
+	var request PreviewRollbackRequestObject
+
+	request.Project = project
+	request.StackName = stackName
+	request.StackID = stackID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PreviewRollback(ctx, request.(PreviewRollbackRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PreviewRollback")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PreviewRollbackResponseObject); ok {
+		if err := validResponse.VisitPreviewRollbackResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

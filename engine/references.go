@@ -29,9 +29,3 @@ func EnvironmentRefs(file, text string) (refs []FileRef, baseURL string) {
 	env, _ := template.ParseEnvironment(file, text)
 	return env.FileRefs(), resource.Props{Values: env.Document()}.Map("resource_registry").String("base_url")
 }
-
-// EnvironmentParameters lists the names in an environment's parameters section.
-func EnvironmentParameters(file, text string) []string {
-	env, _ := template.ParseEnvironment(file, text)
-	return env.Parameters.Keys()
-}

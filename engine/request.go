@@ -28,6 +28,8 @@ type Request struct {
 	Parameters       []byte
 	Files            map[string]string
 	EnvironmentFiles []string
+	// PreferParameters lets Parameters win over EnvironmentFiles, which otherwise win, as in Heat.
+	PreferParameters bool
 
 	// These three keep their earlier values when nil, except that an update which is no patch clears the tags.
 	Tags            []string
@@ -131,6 +133,9 @@ func (l *library) requestInputs(req *Request, present *definition) (inputs, diag
 		parameters.Set(name, value.Reveal(present.Parameters.Get(name)))
 	}
 	env, problems := template.RequestEnvironment(in.source.Template, req.Environment, parameters, req.EnvironmentFiles, in.files.all)
+	if req.PreferParameters {
+		env = env.WithParameters(parameters)
+	}
 	if req.Patch && in.source.Template != nil {
 		// A nested stack has its parameters from its parent, and those would beat the request's.
 		for _, name := range slices.Concat(env.Parameters.Keys(), req.ClearParameters) {

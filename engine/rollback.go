@@ -19,6 +19,32 @@ func (e *Engine) Rollback(ctx context.Context, caller identity.Caller, target *S
 	return e.sendAs(ctx, caller, t, st, true, c, &c.Credential)
 }
 
+// PreviewRollback says what Rollback would do.
+func (e *Engine) PreviewRollback(ctx context.Context, caller identity.Caller, target *Stack) ([]Change, error) {
+	t, st, err := e.view(caller, target)
+	if err != nil {
+		return nil, err
+	}
+	if st.busy() {
+		return nil, cmp.Or(updatable(st), inProgress(st))
+	}
+	if err := cmp.Or(updatable(st), reversible(st)); err != nil {
+		return nil, err
+	}
+	good, err := locked(t, func() (*definition, error) { return t.compileSpec(ctx, *st.Good, st.label()) })
+	if err != nil {
+		return nil, err
+	}
+	return t.explain(ctx, st, &checked{def: good, settings: st.Spec.settings}, false)
+}
+
+func reversible(st *stack) error {
+	if st.Good == nil {
+		return refuse(KindNotSupported, "the stack %s has no earlier good definition to return to", st.Name)
+	}
+	return nil
+}
+
 // CancelUpdate is Cancel with a rollback, whose events carry the token if one is given.
 func (e *Engine) CancelUpdate(ctx context.Context, target *Stack, token string) error {
 	_, err := e.send(ctx, target, &cancelCommand{Rollback: true, Token: token})
@@ -32,11 +58,8 @@ type rollbackCommand struct {
 
 func (c *rollbackCommand) apply(_ context.Context, o *owner, st *stack) (string, error) {
 	return "", o.try(func() error {
-		if err := cmp.Or(updatable(st), o.checkLock(false), o.admit(st, false)); err != nil {
+		if err := cmp.Or(updatable(st), o.checkLock(false), o.admit(st, false), reversible(st)); err != nil {
 			return err
-		}
-		if st.Good == nil {
-			return refuse(KindNotSupported, "the stack %s has no earlier good definition to return to", st.Name)
 		}
 		o.useCredential(c.Credential)
 		o.rollBack(st, c.Token)

@@ -46,7 +46,7 @@ func (s *Server) updateRequest(ctx context.Context, body *api.StackRequest, patc
 // stackRequest reads what all stack requests have, and fetches what they refer to.
 func (s *Server) stackRequest(ctx context.Context, body *api.StackRequest, templateOptional bool) (request engine.Request, err error) {
 	request = engine.Request{
-		Files: body.Files, EnvironmentFiles: body.EnvironmentFiles,
+		Files: body.Files, EnvironmentFiles: body.EnvironmentFiles, PreferParameters: body.PreferParameters,
 		TimeoutMins: (*int)(body.TimeoutMins), DisableRollback: (*bool)(body.DisableRollback),
 	}
 	if body.Tags != nil {

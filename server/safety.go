@@ -28,6 +28,18 @@ func (s *Server) GetDrift(ctx context.Context, r api.GetDriftRequestObject) (api
 	}, err
 }
 
+func (s *Server) PreviewRollback(ctx context.Context, r api.PreviewRollbackRequestObject) (api.PreviewRollbackResponseObject, error) {
+	st, err := s.find(ctx, r.StackName, r.StackID)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := s.engine.PreviewRollback(ctx, callerOf(ctx), st)
+	return api.PreviewRollback200JSONResponse{
+		LosesData: slices.ContainsFunc(changes, func(c engine.Change) bool { return c.DataLoss != "" }),
+		Changes:   each(changes, showChange),
+	}, err
+}
+
 func (s *Server) RollBackStack(ctx context.Context, r api.RollBackStackRequestObject) (api.RollBackStackResponseObject, error) {
 	st, err := s.find(ctx, r.StackName, r.StackID)
 	if err != nil {

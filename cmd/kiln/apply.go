@@ -11,9 +11,8 @@ import (
 )
 
 type applyCommand struct {
-	Wanted        planCommand `embed:""`
-	Yes           bool        `short:"y" env:"-" help:"Do not ask."`
-	AllowDataLoss bool        `env:"-" help:"Go ahead although the plan may lose data. --yes alone does not."`
+	Wanted  planCommand  `embed:""`
+	Consent consentFlags `embed:""`
 }
 
 func (c *applyCommand) Run(ctx context.Context, k *kong.Context, in input) error {
@@ -27,7 +26,7 @@ func (c *applyCommand) Run(ctx context.Context, k *kong.Context, in input) error
 			after, err = s.LastEvent(ctx, ref)
 		}
 		if err == nil {
-			err = s.Apply(ctx, plan, c.AllowDataLoss)
+			err = s.Apply(ctx, plan, c.Consent.AllowDataLoss)
 		}
 		if err != nil {
 			s.Discard(ctx, plan)
@@ -42,12 +41,23 @@ func (c *applyCommand) approve(ctx context.Context, s *session, plan *api.Plan) 
 	if err := doomed(plan); err != nil {
 		return err
 	}
-	if plan.LosesData && !c.AllowDataLoss {
-		return errors.New("nothing was changed, as the plan may lose data: --allow-data-loss accepts that")
-	}
 	question := "Apply this plan?"
 	if len(plan.Changes) == 0 {
 		question = "Store the template, parameters and settings all the same?"
 	}
-	return s.confirm(ctx, c.Yes, question)
+	return c.Consent.ask(ctx, s, plan, question)
+}
+
+// consentFlags are those of a command that shows a plan and then runs it.
+type consentFlags struct {
+	Yes           bool `short:"y" env:"-" help:"Do not ask."`
+	AllowDataLoss bool `env:"-" help:"Go ahead although the plan may lose data. --yes alone does not."`
+}
+
+// ask returns nil if the user agrees to the plan.
+func (f consentFlags) ask(ctx context.Context, s *session, plan *api.Plan, question string) error {
+	if plan.LosesData && !f.AllowDataLoss {
+		return errors.New("nothing was changed, as the plan may lose data: --allow-data-loss accepts that")
+	}
+	return s.confirm(ctx, f.Yes, question)
 }

@@ -99,7 +99,7 @@ func TestApplyCreatesAndUpdatesFromFiles(t *testing.T) {
 		  box: {type: My::Box, properties: {word: {get_param: word}}}
 		  key: {type: OS::Heat::RandomString, properties: {salt: {get_param: pin}}}
 		outputs: {word: {value: {get_param: word}}, motd: {value: {get_file: motd.txt}}}`)
-	env := sh.file("env.yaml", "parameters: {word: filed}\nresource_registry: {My::Box: lib/box.yaml}")
+	env := sh.file("env.yaml", "parameters: {word: filed, pin: stale}\nparameter_merge_strategies: {default: merge}\nresource_registry: {My::Box: lib/box.yaml}")
 
 	out := sh.typing("y\n").ok("apply", "app", "-t", template, "-e", env, "-P", "pin=a=1,b", "--tags", "x,y")
 	kilntest.Mentions(t, out, "+ create  box/web-loadbalancer/0", "4 to create.", "CREATE_COMPLETE       box/web-loadbalancer/0\n",
@@ -136,11 +136,18 @@ func TestDataIsLostOnlyWithTheFlag(t *testing.T) {
 	t.Parallel()
 	k := kilntest.Start(t)
 	sh := newShell(t, k)
-	s := k.Create("resources: {web: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.nano, networks: [{network: private}]}}}", kilntest.Name("app"))
+	const server = "resources: {web: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.nano, networks: [{network: private}]}}}"
+	s := k.Create(server, kilntest.Name("app"))
 	empty := sh.template("t.yaml", "resources: {}")
 	kilntest.Mentions(t, sh.fails("apply", "app", "-t", empty, "--yes"), "- delete  web", "loses data:", "--allow-data-loss")
 	kilntest.Equal(t, s.Show().StackStatus, "CREATE_COMPLETE")
 	sh.ok("apply", "app", "-t", empty, "--yes", "--allow-data-loss")
+	kilntest.Equal(t, len(s.Resources()), 0)
+
+	sh.ok("apply", "app", "-t", sh.template("server.yaml", server), "--yes")
+	kilntest.Mentions(t, sh.fails("rollback", "app", "--yes"), "- delete  web", "loses data:", "--allow-data-loss")
+	kilntest.Equal(t, len(s.Resources()), 1)
+	sh.ok("rollback", "app", "--yes", "--allow-data-loss")
 	kilntest.Equal(t, len(s.Resources()), 0)
 }
 

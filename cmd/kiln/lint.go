@@ -35,7 +35,7 @@ func (c *lintCommand) Run(ctx context.Context, k *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	problems := bundle.Lint(ctx, bundle.Prefer(c.Parameter))
+	problems := bundle.Lint(ctx, parameterObject(c.Parameter))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

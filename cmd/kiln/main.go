@@ -24,7 +24,7 @@ type commands struct {
 	Show     showCommand     `cmd:"" help:"Show a stack with its resources and outputs."`
 	Events   eventsCommand   `cmd:"" help:"Show what has happened in a stack and those nested in it."`
 	Drift    driftCommand    `cmd:"" help:"Compare a stack with the cloud. Exits with 2 if they differ."`
-	Rollback rollbackCommand `cmd:"" help:"Undo a stack's last update."`
+	Rollback rollbackCommand `cmd:"" help:"Undo a stack's last update: show the plan, ask, and follow the work."`
 	Lock     lockCommand     `cmd:"" help:"Protect a stack from deletion, or from all changes."`
 	Unlock   unlockCommand   `cmd:"" help:"Remove a stack's lock."`
 	Delete   deleteCommand   `cmd:"" help:"Delete a stack and its resources."`

@@ -105,7 +105,7 @@ func (c *planCommand) gather(ctx context.Context, out *console.Printer, earlier 
 }
 
 func (c *planCommand) request(bundle *gather.Bundle) api.StackRequest {
-	request := api.StackRequest{Parameters: bundle.Prefer(c.Parameter)}
+	request := api.StackRequest{Parameters: parameterObject(c.Parameter), PreferParameters: true}
 	request.Files, request.EnvironmentFiles = bundle.Files, bundle.Environments
 	if c.Template != "" {
 		request.Template, _ = json.Marshal(bundle.Template) // a string always marshals
@@ -120,6 +120,15 @@ func (c *planCommand) request(bundle *gather.Bundle) api.StackRequest {
 		request.Tags = &api.Tags{*c.Tags}
 	}
 	return request
+}
+
+// parameterObject returns the values of -P as a request's parameters.
+func parameterObject(values map[string]string) json.RawMessage {
+	if len(values) == 0 {
+		return nil
+	}
+	object, _ := json.Marshal(values) // strings always marshal
+	return object
 }
 
 // plan is given a nil stack for one that does not exist yet.

@@ -10,16 +10,21 @@ import (
 )
 
 type rollbackCommand struct {
-	Stack stackFlags `embed:""`
-	Yes   bool       `short:"y" env:"-" help:"Do not ask."`
+	Stack   stackFlags   `embed:""`
+	Consent consentFlags `embed:""`
 }
 
 func (c *rollbackCommand) Run(ctx context.Context, k *kong.Context, in input) error {
 	return c.Stack.run(ctx, k, in, func(s *session, ref client.Ref) error {
-		question := fmt.Sprintf("Undo the last update of %s, and delete what it made?", ref.Name)
-		if err := s.confirm(ctx, c.Yes, question); err != nil {
+		plan, err := s.PreviewRollback(ctx, ref)
+		if err != nil {
 			return err
 		}
+		s.story.Plan(plan)
+		if err := c.Consent.ask(ctx, s, plan, fmt.Sprintf("Undo the last update of %s?", ref.Name)); err != nil {
+			return err
+		}
+		s.story.Line("")
 		return s.conclude(s.operate(ctx, ref, "ROLLBACK", func() error { return s.RollBack(ctx, ref) }))
 	})
 }

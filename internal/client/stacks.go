@@ -65,6 +65,12 @@ func (c *Client) Abandon(ctx context.Context, stack Ref) error {
 	return discard(c.api.AbandonStack(ctx, c.project, stack.Name, stack.ID))
 }
 
+// PreviewRollback returns what RollBack would do, as a plan that is not stored.
+func (c *Client) PreviewRollback(ctx context.Context, stack Ref) (*api.Plan, error) {
+	reply, err := decode[api.PreviewRollback200JSONResponse](c.api.PreviewRollback(ctx, c.project, stack.Name, stack.ID))
+	return &api.Plan{StackName: stack.Name, StackID: stack.ID, Changes: reply.Changes, LosesData: reply.LosesData}, err
+}
+
 // RollBack begins to undo a stack's last update.
 func (c *Client) RollBack(ctx context.Context, stack Ref) error {
 	return discard(c.api.RollBackStack(ctx, c.project, stack.Name, stack.ID))

@@ -24,7 +24,7 @@ function actionsIn(status) {
   return [
     heatAction("check", "Check", "Each resource's health is read from the cloud. The next update replaces those that fail."),
     heatAction("suspend", "Suspend", "Its servers are suspended until you resume the stack."),
-    ...(action === "UPDATE" ? [{ label: "Roll back", effect: "It returns to the template and parameters that it had before the last update.", path: "/rollback" }] : []),
+    ...(action === "UPDATE" ? [{ label: "Roll back", effect: "It returns to the template and parameters that it had before the last update. Resources that the update made are deleted, with their data.", path: "/rollback" }] : []),
     remove,
   ];
 }
