@@ -13,6 +13,8 @@ import (
 // The limits on evaluation, in bytes: text counts as its length, and every value as valueCost more.
 const (
 	valueCost = 32
+	// stepCost is charged for each step of YAQL, whose own limits bound only one expression.
+	stepCost = 8
 	// evalBudget bounds the results of all the calls in one expression. It grows
 	// with the stack, because a group's output gathers from every member.
 	evalBudget        = 32 << 20

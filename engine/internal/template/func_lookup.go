@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -214,9 +215,9 @@ func checkYAQL(_ compiler, c *call) error {
 }
 
 func applyYAQL(e *evaluator, c *call, args any) (any, error) {
-	v, err := runYAQL(c, asMap(args))
+	v, err := e.runYAQL(c, asMap(args))
 	switch {
-	case err == nil || !e.hidden:
+	case err == nil || !e.hidden || errors.Is(err, errTooLarge):
 		return v, err
 	case errors.Is(err, yaql.ErrLimit):
 		return nil, fmt.Errorf("the expression was stopped: %w", yaql.ErrLimit)
@@ -224,7 +225,7 @@ func applyYAQL(e *evaluator, c *call, args any) (any, error) {
 	return nil, errors.New("the expression failed; the reason is withheld, because it could show a hidden value")
 }
 
-func runYAQL(c *call, args *value.Map) (any, error) {
+func (e *evaluator) runYAQL(c *call, args *value.Map) (any, error) {
 	parsed, prepared := c.prepared.(*yaql.Expr)
 	if !prepared {
 		text, ok := args.Get("expression").(string)
@@ -242,5 +243,9 @@ func runYAQL(c *call, args *value.Map) (any, error) {
 	}
 	root := value.NewMap(1)
 	root.Set("data", data)
-	return parsed.Eval(root)
+	v, steps, err := parsed.Eval(root)
+	if errors.Is(err, yaql.ErrLimit) {
+		return nil, err // Check charges for this one
+	}
+	return v, cmp.Or(e.spend(steps*stepCost), err)
 }

@@ -244,3 +244,17 @@ func TestOnlyAFewRunawayYAQLOutputsAreAccepted(t *testing.T) {
 	_, problems := validate(text, Inputs{})
 	wantError(t, "many", problems.Err(), "too much work")
 }
+
+func TestCostlyYAQLIsBoundedOverTheWholeTemplate(t *testing.T) {
+	t.Parallel()
+	const costly = `{yaql: {expression: "let(text => 'a' * 100000) -> range(200).select($text.startsWith($text)).toList().len() > 0"}}`
+	for _, output := range []string{"{value: " + costly + "}", "{value: 1, condition: " + costly + "}"} {
+		text := newest + "outputs:\n  first: " + output + "\n"
+		mustBind(t, text, Inputs{})
+		for i := range 50 {
+			text += fmt.Sprintf("  o%d: %s\n", i, output)
+		}
+		_, problems := validate(text, Inputs{})
+		wantError(t, output, problems.Err(), "the limit is")
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kiln-project/kiln/engine/internal/constraint"
 	"github.com/kiln-project/kiln/engine/internal/diag"
@@ -137,8 +138,31 @@ func (t ParameterType) shown(v any) string {
 	return Text(v)
 }
 
-// checker checks values until a pattern runs away, so that many such patterns cost no more than one.
-type checker struct{ gaveUp bool }
+// patternTime bounds the matching of all of a template's allowed_pattern constraints.
+const patternTime = 700 * time.Millisecond
+
+var errSlowPatterns = fmt.Errorf("%w, and those of one template to %v together", pyregexp.ErrTooCostly, patternTime)
+
+// checker checks values until patterns run away, so that many such patterns cost little more than one.
+type checker struct {
+	gaveUp   bool
+	matching time.Duration
+}
+
+func (c *checker) apply(r rule, v any) error {
+	if err := r.Err(); err != nil {
+		return err
+	}
+	if !r.pattern {
+		return r.Check(v)
+	}
+	start := time.Now()
+	err := r.Check(v)
+	if c.matching += time.Since(start); c.matching > patternTime {
+		return errSlowPatterns
+	}
+	return err
+}
 
 // check coerces v and returns all that is wrong with it. The value is then Unknown.
 func (c *checker) check(p *Parameter, v any, withCustom bool) (any, []error) {
@@ -154,11 +178,7 @@ func (c *checker) check(p *Parameter, v any, withCustom bool) (any, []error) {
 		if c.gaveUp || r.custom && !withCustom || isUnknown(v) {
 			continue
 		}
-		err := r.Err()
-		if err == nil {
-			err = r.Check(v)
-		}
-		if err != nil {
+		if err := c.apply(r, v); err != nil {
 			errs = append(errs, err)
 			c.gaveUp = errors.Is(err, pyregexp.ErrTooCostly)
 		}

@@ -15,8 +15,8 @@ import (
 type rule struct {
 	constraint.Constraint
 	// shown is what the validate route adds to the parameter for this rule.
-	shown  *value.Map
-	custom bool
+	shown           *value.Map
+	custom, pattern bool
 }
 
 // ruleKind is one of the keys that a HOT constraint can have.
@@ -206,7 +206,7 @@ func readPattern(args any, _ ParameterType) (rule, error) {
 		return rule{}, fmt.Errorf("must be a string, not %s", value.Kind(args))
 	}
 	c := constraint.Pattern(source)
-	return rule{Constraint: c, shown: value.MapOf("AllowedPattern", source)}, c.Err()
+	return rule{Constraint: c, shown: value.MapOf("AllowedPattern", source), pattern: true}, c.Err()
 }
 
 // readCustom accepts any name: Heat looks it up only when there is a value to check.

@@ -30,11 +30,15 @@ func Parse(text string) (expr *Expr, err error) {
 }
 
 // Eval computes the expression with data bound to $. Both data and the result
-// are template values, without secrets or unknowns.
-func (e *Expr) Eval(data any) (result any, err error) {
-	defer func() { err = explain(recover(), e.text, "YAQL error") }()
+// are template values, without secrets or unknowns. Steps is the work
+// that it took, even if it failed, for a caller that bounds many evaluations.
+func (e *Expr) Eval(data any) (result any, steps int, err error) {
 	m := &machine{}
-	return m.export(m.eval(e.root, &scope{positional: []any{m.load(data)}})), nil
+	defer func() {
+		steps = m.steps + int(m.regexTime/(maxRegexTime/maxSteps))
+		err = explain(recover(), e.text, "YAQL error")
+	}()
+	return m.export(m.eval(e.root, &scope{positional: []any{m.load(data)}})), 0, nil
 }
 
 // failure is what the parser and the machine panic with. Lazy sequences fail

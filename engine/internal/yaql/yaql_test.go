@@ -22,7 +22,8 @@ func evaluate(text string, data any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return expr.Eval(data)
+	result, _, err := expr.Eval(data)
+	return result, err
 }
 
 func TestSyntaxErrors(t *testing.T) {
@@ -154,7 +155,7 @@ func TestExpressionAndDataCanBeShared(t *testing.T) {
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
-			if got, err := expr.Eval(data); got != int64(50) {
+			if got, _, err := expr.Eval(data); got != int64(50) {
 				t.Errorf("got %v, %v", got, err)
 			}
 		})
@@ -188,7 +189,7 @@ func BenchmarkQuery(b *testing.B) {
 	}
 	data := sample()
 	for b.Loop() {
-		if _, err := expr.Eval(data); err != nil {
+		if _, _, err := expr.Eval(data); err != nil {
 			b.Fatal(err)
 		}
 	}
