@@ -282,13 +282,14 @@ func (s *planScope) checkUses() {
 	d := s.plan.def
 	for node, def := range d.Resources {
 		typ := d.types[node]
-		if typ == nil || typ.Attribute != nil {
+		if typ == nil {
 			continue
 		}
 		for _, use := range d.AttributeRefs(def.Name) {
-			if _, declared := typ.Attributes[use.Name]; !declared && use.Name != "" && use.Name != "show" {
+			if typ.LacksAttribute(use.Name) {
 				s.report(Diagnostic{
 					Pos: use.Pos, Path: use.Where, Message: noAttribute(def.Name, use.Name),
+					Warning:    typ.Attribute != nil, // Heat misses a template's output only when it is read
 					Suggestion: diag.Nearest(use.Name, slices.Sorted(maps.Keys(typ.Attributes))),
 				})
 			}

@@ -238,8 +238,8 @@ func describe(d *definition, items []*planItem) *value.Map {
 }
 
 // Lint finds the mistakes in a request without a server or a cloud, and warns
-// of unused parameters. It is as strict as a create, except that the root
-// template's parameters may have no values.
+// of unused parameters and of data that looks like a call. It is as strict as a
+// create, except that the root template's parameters may have no values.
 func Lint(ctx context.Context, req Request) []Diagnostic {
 	global, _ := globalEnvironment(nil) // the built-in one is sound
 	hash := func(content []byte) string {
@@ -252,15 +252,15 @@ func Lint(ctx context.Context, req Request) []Diagnostic {
 		d, problems = e.strictDefinition(&req, label{})
 	}
 	v := e.newValidation(ctx, nil, settings{})
-	var unused diag.List
+	var warnings diag.List
 	warned := map[*source]bool{}
 	v.visit = func(sp *stackPlan) {
 		if s := sp.def.source; !warned[s] && !s.generated() {
-			warned[s], unused = true, append(unused, s.UnusedParameters()...)
+			warned[s], warnings = true, slices.Concat(warnings, s.UnusedParameters(), s.MissedCalls())
 		}
 	}
 	problems, _ = v.check(d, problems) // it asks nothing, so nothing can fail
-	return append(problems, unused...)
+	return append(problems, warnings...)
 }
 
 // strictDefinition compiles a readable request as a create would, except that parameters may have no values.

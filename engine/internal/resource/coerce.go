@@ -192,7 +192,12 @@ func (c *coercion) property(p *Property, v any, at place) any {
 
 	converted, ok := p.convert(v)
 	if !ok {
-		c.report(at, "must be %s, but %s is %s", p.Kind.phrase(), value.Quote(at.marked(v)), value.Kind(v))
+		problem := c.report(at, "must be %s, but %s is %s", p.Kind.phrase(), value.Quote(at.marked(v)), value.Kind(v))
+		if meant := template.MeantFunction(at.marked(v)); meant != "" && v.(*value.Map).Has(meant) {
+			problem.Message += "; the template's version has no function " + meant
+		} else {
+			problem.Suggestion = meant
+		}
 		return value.Unknown{}
 	}
 	switch whole := converted.(type) {

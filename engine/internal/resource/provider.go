@@ -43,6 +43,17 @@ func ProviderType(file string, t *template.Template) *Type {
 	return typ
 }
 
+// LacksAttribute reports whether no resource of the type can have that attribute. An empty name stands for all.
+func (t *Type) LacksAttribute(name string) bool {
+	if _, declared := t.Attributes[name]; declared || name == "" || name == "show" {
+		return false
+	}
+	if template.IsTemplateName(t.Name) {
+		return name != stackIDOutput && !strings.HasPrefix(name, "resource.")
+	}
+	return t.Attribute == nil
+}
+
 // ParameterKind returns the kind of property that holds a type of parameter.
 func ParameterKind(t template.ParameterType) Kind {
 	switch t {

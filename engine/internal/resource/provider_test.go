@@ -47,3 +47,13 @@ parameters:
 		t.Errorf("a list with an unknown item gave %#v", got)
 	}
 }
+
+func TestProviderKnowsWhichAttributesItCannotHave(t *testing.T) {
+	parsed, _ := template.Parse("box.yaml", "{heat_template_version: rocky, outputs: {address: {value: 1}}}")
+	typ := ProviderType("box.yaml", parsed)
+	for name, want := range map[string]bool{"address": false, "resource.port": false, "OS::stack_id": false, "": false, "port": true} {
+		if got := typ.LacksAttribute(name); got != want {
+			t.Errorf("LacksAttribute(%q) = %v", name, got)
+		}
+	}
+}

@@ -40,6 +40,7 @@ type place struct{ section, name string }
 var (
 	environmentSections = []string{"parameters", "parameter_defaults", "resource_registry", "parameter_merge_strategies", "encrypted_param_names", "event_sinks"}
 	hookNames           = []string{"pre-create", "pre-update", "pre-delete", "post-create", "post-update", "post-delete"}
+	settingNames        = []string{"hooks", "restricted_actions"}
 	restrictionNames    = []string{"update", "replace"}
 
 	emptyEnvironment = &Environment{}
@@ -98,7 +99,8 @@ func readEnvironment(root tree.Node) (*Environment, diag.List) {
 	r.strategies = r.section(root, "parameter_merge_strategies", "a map")
 	for name, n := range r.strategies.Entries() {
 		if !slices.Contains(strategyNames, Text(n.Value)) {
-			r.warn(n.Pos(), section("parameter_merge_strategies").to(name), "%s is not one of %s, and is ignored", value.Quote(n.Value), strings.Join(strategyNames, ", "))
+			d := r.warn(n.Pos(), section("parameter_merge_strategies").to(name), "%s is not one of %s, and is ignored", value.Quote(n.Value), strings.Join(strategyNames, ", "))
+			d.Suggestion = r.nearest(Text(n.Value), strategyNames)
 		}
 	}
 	for _, name := range r.section(root, "encrypted_param_names", "a list").List() {
@@ -167,6 +169,9 @@ func (r *environmentReader) checkMapping(n tree.Node, where *trail) bool {
 
 func (r *environmentReader) checkResources(entries tree.Node, entriesAt *trail, pattern bool) {
 	for key, n := range entries.Entries() {
+		if meant := r.nearest(key, settingNames); meant != "" && n.Map() == nil {
+			r.warn(n.KeyPos(), entriesAt, "%s is taken for the name of a type", value.Quote(key)).Suggestion = meant
+		}
 		switch where := entriesAt.to(key); {
 		case n.Map() != nil:
 			r.checkResources(n, where, isPattern(key))

@@ -1,8 +1,12 @@
 package template
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/kiln-project/kiln/engine/internal/diag"
 	"github.com/kiln-project/kiln/engine/internal/template/tree"
+	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
 // eachCallDeep visits every call in e, whatever the conditions.
@@ -60,6 +64,54 @@ func (t *Template) UnusedParameters() diag.List {
 	for _, p := range t.Parameters {
 		if !used[p.Name] && !computed {
 			r.warn(p.Pos, p.where, "the parameter is never used")
+		}
+	}
+	return r.list
+}
+
+// MeantFunction returns the function that v, which is plain data, looks like a call of, or "".
+// Names of one word are left out, since ordinary data has keys such as "filters".
+func MeantFunction(v any) string {
+	if asMap(v).Len() != 1 {
+		return ""
+	}
+	key := asMap(v).Keys()[0]
+	var names []string
+	for _, fn := range functions {
+		if strings.ContainsAny(fn.name, "_:") {
+			names = append(names, fn.name)
+		}
+	}
+	if slices.Contains(names, key) {
+		return key
+	}
+	return diag.Nearest(key, names)
+}
+
+// MissedCalls warns of data that looks like a call: of a misspelt function, or of one that the version lacks.
+func (t *Template) MissedCalls() diag.List {
+	var r report
+	var search func(tree.Node, *trail)
+	search = func(n tree.Node, where *trail) {
+		if fn := functionByName[MeantFunction(n.Value)]; fn != nil && !(compiler{format: t.format}).isCall(n.Value) {
+			key := n.Map().Keys()[0]
+			if first := fn.in.firstHOT(); key == fn.name && t.IsHOT() && first != "" {
+				r.warn(n.Get(key).KeyPos(), where, "%s is plain data here; as a function it needs %s %s or later", key, hotHeader, first)
+			} else if fn.in.has(t.format) {
+				r.warn(n.Get(key).KeyPos(), where, "%s is no function, so it is plain data", value.Quote(key)).Suggestion = fn.name
+			}
+		}
+		for key, entry := range n.Entries() {
+			search(entry, where.to(key))
+		}
+		for i, item := range n.Items() {
+			search(item, where.at(i))
+		}
+	}
+	for _, name := range []string{"resources", "outputs"} {
+		entries, where := t.section(name)
+		for key, entry := range entries.Entries() {
+			search(entry, where.to(key))
 		}
 	}
 	return r.list

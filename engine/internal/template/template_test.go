@@ -238,3 +238,22 @@ resources:
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestPatternsShareOneTimeLimit(t *testing.T) {
+	parsed, _ := Parse("t.yaml", newest+"parameters: {p: {type: string, constraints: [allowed_pattern: a]}}")
+	late := checker{matching: patternTime + 1}
+	if _, errs := late.check(parsed.Parameters[0], "a", true); len(errs) != 1 || !late.gaveUp {
+		t.Errorf("past the limit, got %v", errs)
+	}
+}
+
+func TestDataThatLooksLikeACallIsAWarning(t *testing.T) {
+	parsed, _ := Parse("t.yaml", `heat_template_version: newton
+outputs:
+  a: {value: [{get_parm: p}, {get_param: p}, {filters: 1}]}
+  b: {value: {list_concat: []}}`)
+	warnings := parsed.MissedCalls()
+	if len(warnings) != 2 || warnings.Err() != nil || warnings[0].Suggestion != "get_param" || !strings.Contains(warnings[1].Message, "2017-09-01") {
+		t.Errorf("got %+v", warnings)
+	}
+}
