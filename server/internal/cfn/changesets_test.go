@@ -123,6 +123,6 @@ func TestAPlannedStackCanBeDeleted(t *testing.T) {
 	equal(t, ask(u.ListChangeSets(u.ctx, &cf.ListChangeSetsInput{StackName: web})).ok(t).Summaries[0].ChangeSetName, plan.Pick("plan", "id"))
 	arn := u.describe("web").StackId
 	ask(u.DeleteStack(u.ctx, &cf.DeleteStackInput{StackName: web})).ok(t)
-	u.k.Stack(plan.Pick("plan", "stack_id").(string)).Want("DELETE_COMPLETE")
+	equal(t, u.describe(*arn).StackStatus, types.StackStatusDeleteComplete)
 	equal(t, ask(u.ListChangeSets(u.ctx, &cf.ListChangeSetsInput{StackName: arn})).ok(t).Summaries, []types.ChangeSetSummary{})
 }
