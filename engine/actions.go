@@ -137,8 +137,9 @@ func (o *owner) allows(st *stack, action store.Action) error {
 
 // Cancel stops a running update, and with rollback returns the stack to its last
 // good definition. Without, it can stop a create too. Steps that have started run to their end.
-func (e *Engine) Cancel(ctx context.Context, target *Stack, rollback bool) error {
-	_, err := e.send(ctx, target, &cancelCommand{Rollback: rollback})
+// The rollback's events carry the token, if one is given.
+func (e *Engine) Cancel(ctx context.Context, target *Stack, rollback bool, token string) error {
+	_, err := e.send(ctx, target, &cancelCommand{Rollback: rollback, Token: token})
 	return err
 }
 

@@ -29,6 +29,17 @@ const (
 // mostSuspects bounds the upstream changes that are tried as the causes of one resource's, each at the cost of an evaluation.
 const mostSuspects = 20
 
+// explain plans in a view.
+func (t *tree) explain(ctx context.Context, st *stack, c *checked, converge bool) ([]Change, error) {
+	sp, err := t.planUpdate(ctx, st, c, converge, false)
+	if err != nil {
+		return nil, err
+	}
+	x := &explainer{ctx: ctx, tree: t, changes: []Change{}}
+	x.stack(sp, nil)
+	return x.changes, ctx.Err()
+}
+
 // explainer turns the planner's verdicts on a view into changes that people can read.
 type explainer struct {
 	ctx     context.Context

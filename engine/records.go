@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
@@ -94,4 +95,22 @@ func recordOf(row store.Record) resource.Record {
 		Kind: row.Kind, ID: row.ID, Key: row.Group,
 		Created: row.CreatedAt.Time(), Updated: row.UpdatedAt.Time(), Body: unpackMap(row.Body),
 	}
+}
+
+// makeRoom removes a root's oldest records of a kind, so that with one more there are at most most.
+func (r records) makeRoom(ctx context.Context, kind, rootID string, most int) error {
+	kept, err := r.e.store.Records(ctx, r.project, kind, rootID)
+	for _, old := range kept[:max(len(kept)+1-most, 0)] {
+		err = errors.Join(err, r.Delete(ctx, kind, old.ID))
+	}
+	return err
+}
+
+// jsonRecord makes a record of the engine's own, which readRecord decodes.
+func jsonRecord(kind, id, rootID string, body any) resource.Record {
+	return resource.Record{Kind: kind, ID: id, Key: rootID, Body: value.MapOf("json", string(encode(body)))}
+}
+
+func readRecord(record resource.Record, into any) error {
+	return json.Unmarshal([]byte(resource.Props{Values: record.Body}.String("json")), into)
 }

@@ -45,12 +45,6 @@ func reversible(st *stack) error {
 	return nil
 }
 
-// CancelUpdate is Cancel with a rollback, whose events carry the token if one is given.
-func (e *Engine) CancelUpdate(ctx context.Context, target *Stack, token string) error {
-	_, err := e.send(ctx, target, &cancelCommand{Rollback: true, Token: token})
-	return err
-}
-
 type rollbackCommand struct {
 	Token      string
 	Credential *identity.Credential

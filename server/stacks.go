@@ -72,8 +72,8 @@ func (s *Server) ActOnStack(ctx context.Context, r api.ActOnStackRequestObject) 
 		"suspend":                 func() error { return s.engine.Suspend(ctx, caller, st) },
 		"resume":                  func() error { return s.engine.Resume(ctx, caller, st) },
 		"check":                   func() error { return s.engine.Check(ctx, caller, st) },
-		"cancel_update":           func() error { return s.engine.Cancel(ctx, st, true) },
-		"cancel_without_rollback": func() error { return s.engine.Cancel(ctx, st, false) },
+		"cancel_update":           func() error { return s.engine.Cancel(ctx, st, true, "") },
+		"cancel_without_rollback": func() error { return s.engine.Cancel(ctx, st, false, "") },
 	}
 	if r.Body == nil || len(*r.Body) != 1 {
 		return nil, badRequest("The body must name exactly one action of %v.", slices.Sorted(maps.Keys(actions)))

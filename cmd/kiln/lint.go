@@ -19,7 +19,12 @@ type lintCommand struct {
 	Format      string            `enum:"text,json" default:"text" env:"-" help:"The form of the report: text or json."`
 }
 
-// lintProblem is an entry of the JSON report.
+// lintReport is the JSON form of lint.
+type lintReport struct {
+	Valid    bool          `json:"valid"`
+	Problems []lintProblem `json:"problems"`
+}
+
 type lintProblem struct {
 	Severity   string `json:"severity"`
 	File       string `json:"file"`
@@ -54,7 +59,7 @@ func (c *lintCommand) Run(ctx context.Context, k *kong.Context) error {
 		}
 	}
 	if c.Format == "json" {
-		out.JSON(map[string]any{"valid": errorCount == 0, "problems": report})
+		out.JSON(lintReport{errorCount == 0, report})
 	}
 	summary := fmt.Sprintf("%s has %s and %s", bundle.Name, console.Counted(errorCount, "error"), console.Counted(len(problems)-errorCount, "warning"))
 	if errorCount > 0 {

@@ -114,7 +114,7 @@ func describe(service Service, err error) error {
 }
 
 func unanswered(service Service, err error) *Error {
-	return &Error{Service: service, Message: oneLine(withoutURL(err).Error()), cause: err}
+	return &Error{Service: service, Message: oneLine(WithoutURL(err).Error()), cause: err}
 }
 
 var markup = sync.OnceValue(func() *regexp.Regexp {

@@ -65,7 +65,7 @@ func List[T any](ctx context.Context, s *Session, service Service, path, key str
 func eachPage[T any](ctx context.Context, client *gophercloud.ServiceClient, path, key string, each func([]T, http.Header)) error {
 	target, err := url.Parse(client.ServiceURL(strings.TrimPrefix(path, "/")))
 	if err != nil {
-		return withoutURL(err)
+		return WithoutURL(err)
 	}
 	for {
 		var body json.RawMessage

@@ -213,9 +213,9 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// withoutURL drops the address from an HTTP client's error: it may hold a name
+// WithoutURL drops the address from an HTTP client's error: it may hold a name
 // made from a hidden value.
-func withoutURL(err error) error {
+func WithoutURL(err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		return e.Err
 	}

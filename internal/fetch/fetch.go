@@ -97,7 +97,7 @@ func (c *Client) Post(ctx context.Context, rawURL string, json []byte) error {
 func (c *Client) call(ctx context.Context, method, rawURL string, json []byte, session *cloud.Session) ([]byte, error) {
 	u, err := url.Parse(strings.TrimSpace(rawURL))
 	if err != nil {
-		return nil, &Error{"the URL", withoutURL(err)}
+		return nil, &Error{"the URL", cloud.WithoutURL(err)}
 	}
 	body, err := c.exchange(ctx, method, u, json, session)
 	if err != nil {
@@ -132,7 +132,7 @@ func (c *Client) exchange(ctx context.Context, method string, u *url.URL, json [
 	}
 	req, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(json))
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, cloud.WithoutURL(err)
 	}
 	req.Header.Set("User-Agent", "kiln")
 	if json != nil {
@@ -140,7 +140,7 @@ func (c *Client) exchange(ctx context.Context, method string, u *url.URL, json [
 	}
 	resp, err := client.Do(req)
 	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), withoutURL(err))
+		return nil, cmp.Or(context.Cause(ctx), cloud.WithoutURL(err))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
@@ -168,11 +168,4 @@ func checkURL(u *url.URL) error {
 		return errors.New("the URL names no host")
 	}
 	return nil
-}
-
-func withoutURL(err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		return e.Err
-	}
-	return err
 }

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // ruleShape gives the keys that a rule needs, and the defaults of the others.
@@ -83,7 +85,7 @@ func aodhRoutes(rt *router) {
 		for i, field := range asked["q.field"] {
 			filters.Add(field, asked["q.value"][i])
 		}
-		return http.StatusOK, each(c.search("alarms", filters), func(row doc) doc { return c.show("alarms", row) })
+		return http.StatusOK, slicex.Map(c.search("alarms", filters), func(row doc) doc { return c.show("alarms", row) })
 	})
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const (
@@ -44,7 +46,7 @@ func cinderRoutes(rt *router) {
 		remove:   removeVolume,
 		view: func(c *call, row, out doc) {
 			out["os-vol-tenant-attr:tenant_id"], out["volume_type"] = row.owner(), c.get("volume_types", row.str("_type"))["name"]
-			out["attachments"] = each(row.docs("attachments"), doc.public)
+			out["attachments"] = slicex.Map(row.docs("attachments"), doc.public)
 			if row["_readonly"] != nil {
 				out["metadata"] = row.sub("metadata").with(doc{"readonly": row["_readonly"]})
 			}

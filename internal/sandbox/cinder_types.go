@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const typePublic = "os-volume-type-access:is_public"
@@ -68,7 +70,7 @@ func volumeTypeRoutes(rt *router) {
 		if row.flag("is_public") {
 			refuse(http.StatusNotFound, "NotFound", "A public volume type has no access list.")
 		}
-		return http.StatusOK, doc{"volume_type_access": each(row.strs("_access"), func(project string) doc {
+		return http.StatusOK, doc{"volume_type_access": slicex.Map(row.strs("_access"), func(project string) doc {
 			return doc{"volume_type_id": row.id(), "project_id": project}
 		})}
 	})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // collection describes a kind of object, and serves its list, show, create,
@@ -373,9 +375,9 @@ func (c *call) page(table string, rows []doc, render func(doc) doc) (int, any) {
 	if render == nil {
 		render = func(row doc) doc { return c.show(table, row) }
 	}
-	shown := each(rows, render)
+	shown := slicex.Map(rows, render)
 	if fields := strings.Join(q["fields"], " "); fields != "" {
-		shown = each(shown, func(out doc) doc { return out.pick(fields) })
+		shown = slicex.Map(shown, func(out doc) doc { return out.pick(fields) })
 	}
 	reply[col.many] = shown
 	return http.StatusOK, reply

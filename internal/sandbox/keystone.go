@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 func init() { register(keystone) }
@@ -43,7 +45,7 @@ func keystoneRoutes(rt *router) {
 	rt.admin("GET /v3/services", func(c *call) (int, any) {
 		name := c.query().Get("name")
 		services := filter(c.catalog(""), func(service doc) bool { return name == "" || service["name"] == name })
-		return http.StatusOK, doc{"services": each(services, func(service doc) doc { return service.pick("id name type") })}
+		return http.StatusOK, doc{"services": slicex.Map(services, func(service doc) doc { return service.pick("id name type") })}
 	})
 	directory(rt, &collection{
 		table: "domains", label: "Domain", one: "domain",
@@ -170,7 +172,7 @@ func assignmentRoutes(rt *router) {
 			return c.find("users", c.param("user")).id() + " " + c.find(kind+"s", c.param("scope")).id()
 		}
 		rt.admin("GET "+path, func(c *call) (int, any) {
-			return http.StatusOK, doc{"roles": each(c.where("role_assignments", "_holder", holder(c)), func(a doc) doc {
+			return http.StatusOK, doc{"roles": slicex.Map(c.where("role_assignments", "_holder", holder(c)), func(a doc) doc {
 				return c.get("roles", a.str("role_id")).public()
 			})}
 		})
@@ -273,7 +275,7 @@ func createTrust(c *call, row doc) {
 			invalid("expires_at must be a time in the future.")
 		}
 	}
-	names := each(row.docs("roles"), func(role doc) string {
+	names := slicex.Map(row.docs("roles"), func(role doc) string {
 		name := cmp.Or(c.get("roles", role.id()).str("name"), role.str("name"))
 		if !slices.Contains(held, name) {
 			notFound("Role", cmp.Or(name, role.id()))

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const (
@@ -69,7 +71,7 @@ func credentialRoutes(rt *router) {
 	})
 	rt.handle("GET "+path, func(c *call) (int, any) {
 		rows := filter(c.where("credentials", "user_id", user(c)), func(row doc) bool { return row.str("type") == "ec2" })
-		return http.StatusOK, doc{"credentials": each(rows, show)}
+		return http.StatusOK, doc{"credentials": slicex.Map(rows, show)}
 	})
 	rt.handle("GET "+path+"/{access}", func(c *call) (int, any) {
 		return http.StatusOK, doc{"credential": show(credential(c))}

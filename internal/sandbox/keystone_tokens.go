@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const keystoneTime = "2006-01-02T15:04:05.000000Z"
@@ -84,7 +86,7 @@ func (c *call) authorize(t *token) bool {
 
 // rolesOf returns the names of a user's roles in a project or domain.
 func (c *call) rolesOf(user, scope string) []string {
-	return withImplied(each(c.where("role_assignments", "_holder", user+" "+scope), func(a doc) string {
+	return withImplied(slicex.Map(c.where("role_assignments", "_holder", user+" "+scope), func(a doc) string {
 		return c.get("roles", a.str("role_id")).str("name")
 	}))
 }
@@ -253,7 +255,7 @@ func (c *call) showToken(t *token) doc {
 }
 
 func (c *call) showRoles(names []string) []doc {
-	return each(names, func(name string) doc { return c.first("roles", "name", name).pick("id name") })
+	return slicex.Map(names, func(name string) doc { return c.first("roles", "name", name).pick("id name") })
 }
 
 func (c *call) catalog(project string) []doc {
@@ -261,7 +263,7 @@ func (c *call) catalog(project string) []doc {
 	add := func(name, catalogType, url string) {
 		endpoints := []doc{}
 		if project != "" || !strings.Contains(url, "%(project_id)s") {
-			endpoints = each([]string{"public", "internal", "admin"}, func(iface string) doc {
+			endpoints = slicex.Map([]string{"public", "internal", "admin"}, func(iface string) doc {
 				return doc{
 					"id": name + "-" + iface, "interface": iface, "region": Region, "region_id": Region,
 					"url": strings.ReplaceAll(url, "%(project_id)s", project),

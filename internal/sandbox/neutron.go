@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const (
@@ -43,7 +45,7 @@ func neutronRoutes(rt *router) {
 		return doc{"alias": alias, "name": alias, "description": "", "links": []doc{}}
 	}
 	rt.handle("GET /v2.0/extensions", func(*call) (int, any) {
-		return http.StatusOK, doc{"extensions": each(strings.Fields(neutronExtensions), extension)}
+		return http.StatusOK, doc{"extensions": slicex.Map(strings.Fields(neutronExtensions), extension)}
 	})
 	rt.handle("GET /v2.0/extensions/{alias}", func(c *call) (int, any) {
 		if !among(c.param("alias"), neutronExtensions) {
@@ -326,7 +328,7 @@ func agentRoutes(rt *router) {
 		}
 		rt.admin("GET /v2.0/"+kind.table+"/{id}/"+kind.agent+"-agents", func(c *call) (int, any) {
 			hosts := c.find(kind.table, c.param("id")).strs("_agents")
-			return c.page("agents", each(hosts, func(id string) doc { return c.get("agents", id) }), nil)
+			return c.page("agents", slicex.Map(hosts, func(id string) doc { return c.get("agents", id) }), nil)
 		})
 		rt.admin("GET "+path, func(c *call) (int, any) {
 			return c.page(kind.table, c.where(kind.table, "_agents", agent(c)), nil)

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const (
@@ -42,7 +44,7 @@ func portRoutes(rt *router) {
 		},
 		view: func(c *call, row, out doc) {
 			c.hideFromUsers(out, "binding:host_id binding:profile")
-			out["dns_assignment"] = each(row.docs("fixed_ips"), func(ip doc) doc {
+			out["dns_assignment"] = slicex.Map(row.docs("fixed_ips"), func(ip doc) doc {
 				host := cmp.Or(row.str("dns_name"), "host-"+strings.NewReplacer(".", "-", ":", "-").Replace(ip.str("ip_address")))
 				return doc{"ip_address": ip["ip_address"], "hostname": host, "fqdn": host + ".sandbox.test."}
 			})
@@ -84,8 +86,8 @@ func createPort(c *call, row doc) {
 	}
 	if !row.given("fixed_ips") {
 		// One address of each IP version that the network has.
-		versions := set(each(c.where("subnets", "network_id", network.id()), func(s doc) string { return text(s["ip_version"]) }))
-		row["fixed_ips"] = each(versions, func(version string) doc { return doc{"_version": version} })
+		versions := set(slicex.Map(c.where("subnets", "network_id", network.id()), func(s doc) string { return text(s["ip_version"]) }))
+		row["fixed_ips"] = slicex.Map(versions, func(version string) doc { return doc{"_version": version} })
 	} else if len(row.docs("fixed_ips")) == 0 {
 		row["ip_allocation"] = "none"
 	}
@@ -123,9 +125,9 @@ func (c *call) checkPort(row doc) {
 		}
 	}
 	if row.given("security_groups") {
-		row["security_groups"] = set(each(row.strs("security_groups"), func(id string) string { return c.find("security_groups", id).id() }))
+		row["security_groups"] = set(slicex.Map(row.strs("security_groups"), func(id string) string { return c.find("security_groups", id).id() }))
 	}
-	row["allowed_address_pairs"] = each(row.docs("allowed_address_pairs"), func(pair doc) doc {
+	row["allowed_address_pairs"] = slicex.Map(row.docs("allowed_address_pairs"), func(pair doc) doc {
 		only(pair, "ip_address mac_address")
 		parsePrefix("allowed_address_pairs", pair.str("ip_address"))
 		if !row.flag("port_security_enabled") {
@@ -185,7 +187,7 @@ func (c *call) assignAddresses(port doc, before []doc) {
 		keys = append(keys, address(subnet.id(), ip))
 	}
 	port["fixed_ips"], port["_addresses"] = assigned, keys
-	port["_subnets"] = each(assigned, func(ip doc) string { return ip.str("subnet_id") })
+	port["_subnets"] = slicex.Map(assigned, func(ip doc) string { return ip.str("subnet_id") })
 }
 
 func trunkRoutes(rt *router) {
@@ -262,5 +264,5 @@ func (c *call) subPorts(trunk doc, kept, added []doc) doc {
 		}
 		all = append(all, sub.with(doc{"segmentation_id": tag}))
 	}
-	return doc{"sub_ports": all, "_sub_ports": each(all, func(sub doc) string { return sub.str("port_id") })}
+	return doc{"sub_ports": all, "_sub_ports": slicex.Map(all, func(sub doc) string { return sub.str("port_id") })}
 }

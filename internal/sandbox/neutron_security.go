@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 func securityGroupRoutes(rt *router) {
@@ -37,7 +39,7 @@ func securityGroupRoutes(rt *router) {
 			c.dropWhere("security_group_rules", "remote_group_id", row.id())
 		},
 		view: func(c *call, row, out doc) {
-			out["security_group_rules"] = each(c.where("security_group_rules", "security_group_id", row.id()), func(rule doc) doc {
+			out["security_group_rules"] = slicex.Map(c.where("security_group_rules", "security_group_id", row.id()), func(rule doc) doc {
 				return c.show("security_group_rules", rule)
 			})
 		},
@@ -63,7 +65,7 @@ func securityGroupRoutes(rt *router) {
 		if !c.body.has(table) {
 			return http.StatusCreated, c.wrap(table, c.create(table, c.input("security_group_rule")))
 		}
-		return http.StatusCreated, doc{table: each(c.body.docs(table), func(in doc) doc { return c.show(table, c.create(table, in)) })}
+		return http.StatusCreated, doc{table: slicex.Map(c.body.docs(table), func(in doc) doc { return c.show(table, c.create(table, in)) })}
 	})
 }
 

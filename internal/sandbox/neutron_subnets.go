@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 func subnetRoutes(rt *router) {
@@ -100,7 +102,7 @@ type span struct{ start, end netip.Addr }
 func (s span) holds(addr netip.Addr) bool { return !addr.Less(s.start) && !s.end.Less(addr) }
 
 func allocationPools(subnet doc) []span {
-	return each(subnet.docs("allocation_pools"), func(pool doc) span {
+	return slicex.Map(subnet.docs("allocation_pools"), func(pool doc) span {
 		return span{parseAddr("allocation_pools", pool.str("start")), parseAddr("allocation_pools", pool.str("end"))}
 	})
 }
@@ -152,7 +154,7 @@ func createSubnet(c *call, row doc) {
 		if gateway, err := netip.ParseAddr(row.str("gateway_ip")); err == nil && usable.holds(gateway) {
 			pools = filter([]span{{usable.start, gateway.Prev()}, {gateway.Next(), usable.end}}, func(s span) bool { return s.holds(s.start) })
 		}
-		row["allocation_pools"] = each(pools, func(s span) doc { return doc{"start": s.start.String(), "end": s.end.String()} })
+		row["allocation_pools"] = slicex.Map(pools, func(s span) doc { return doc{"start": s.start.String(), "end": s.end.String()} })
 	}
 	c.checkSubnet(row)
 }
@@ -193,7 +195,7 @@ func covered(pool doc, cidr netip.Prefix) bool {
 }
 
 func (c *call) checkSubnetPool(row doc) {
-	prefixes := each(row.strs("prefixes"), func(s string) netip.Prefix { return parsePrefix("prefixes", s).Masked() })
+	prefixes := slicex.Map(row.strs("prefixes"), func(s string) netip.Prefix { return parsePrefix("prefixes", s).Masked() })
 	if len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Addr().Is4() != prefixes[0].Addr().Is4() }) {
 		invalid("A subnet pool needs one or more prefixes, all of one IP version.")
 	}
@@ -207,16 +209,16 @@ func (c *call) checkSubnetPool(row doc) {
 	if row["address_scope_id"] != nil {
 		c.find("address_scopes", row.str("address_scope_id"))
 	}
-	row["prefixes"], row["ip_version"] = set(each(prefixes, netip.Prefix.String)), version
+	row["prefixes"], row["ip_version"] = set(slicex.Map(prefixes, netip.Prefix.String)), version
 	row["min_prefixlen"], row["default_prefixlen"], row["max_prefixlen"] = shortest, preset, longest
 }
 
 // allocateFromPool gives a subnet its cidr, or checks the one that it asks for.
 func (c *call) allocateFromPool(row doc) {
 	pool := c.find("subnetpools", row.str("subnetpool_id"))
-	used := each(c.where("subnets", "subnetpool_id", pool.id()), cidrOf)
+	used := slicex.Map(c.where("subnets", "subnetpool_id", pool.id()), cidrOf)
 	bits := cmp.Or(row.num("prefixlen"), pool.num("default_prefixlen"))
-	starts := each(pool.strs("prefixes"), func(s string) netip.Addr { return parsePrefix("prefixes", s).Addr() })
+	starts := slicex.Map(pool.strs("prefixes"), func(s string) netip.Addr { return parsePrefix("prefixes", s).Addr() })
 	if row["cidr"] != nil {
 		if row["prefixlen"] != nil {
 			invalid("cidr and prefixlen must not be given together.")

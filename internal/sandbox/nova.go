@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const (
@@ -98,7 +100,7 @@ func (c *call) zones() []string {
 }
 
 func zoneInfo(names []string) doc {
-	return doc{"availabilityZoneInfo": each(names, func(name string) doc {
+	return doc{"availabilityZoneInfo": slicex.Map(names, func(name string) doc {
 		return doc{"zoneName": name, "zoneState": doc{"available": true}, "hosts": nil}
 	})}
 }
@@ -154,7 +156,7 @@ func flavorRoutes(rt *router) {
 	stringMap{path + "/{id}/os-extra_specs", "flavors", "extra_specs", http.StatusOK, adminTarget("flavors")}.routes(rt)
 
 	access := func(flavor doc) doc {
-		return doc{"flavor_access": each(flavor.strs("_access"), func(project string) doc {
+		return doc{"flavor_access": slicex.Map(flavor.strs("_access"), func(project string) doc {
 			return doc{"flavor_id": flavor.id(), "tenant_id": project}
 		})}
 	}
@@ -200,7 +202,7 @@ func keyPairRoutes(rt *router) {
 	}
 	rt.handle("GET "+path, func(c *call) (int, any) {
 		rows := c.where("keypairs", "user_id", user(c, c.query().Get("user_id")))
-		return http.StatusOK, doc{"keypairs": each(rows, func(row doc) doc { return doc{"keypair": row.pick(shown)} })}
+		return http.StatusOK, doc{"keypairs": slicex.Map(rows, func(row doc) doc { return doc{"keypair": row.pick(shown)} })}
 	})
 	rt.handle("GET "+path+"/{name}", func(c *call) (int, any) {
 		row := keyPair(c)

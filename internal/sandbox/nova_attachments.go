@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 func attachmentRoutes(rt *router) {
@@ -23,7 +25,7 @@ func attachmentRoutes(rt *router) {
 		return port
 	}
 	rt.handle("GET "+interfaces, func(c *call) (int, any) {
-		return http.StatusOK, doc{"interfaceAttachments": each(c.where("ports", "device_id", server(c)), showPort)}
+		return http.StatusOK, doc{"interfaceAttachments": slicex.Map(c.where("ports", "device_id", server(c)), showPort)}
 	})
 	rt.handle("GET "+interfaces+"/{port}", func(c *call) (int, any) {
 		return http.StatusOK, doc{"interfaceAttachment": showPort(attachedPort(c))}
@@ -106,7 +108,7 @@ func (c *call) onlyNetwork() string {
 
 // plugNetworks gives a new server its ports.
 func (c *call) plugNetworks(server, in doc) {
-	server = c.patch("servers", server.id(), doc{"_groups": each(in.docs("security_groups"), func(named doc) string {
+	server = c.patch("servers", server.id(), doc{"_groups": slicex.Map(in.docs("security_groups"), func(named doc) string {
 		group := c.securityGroup(named.str("name"))
 		if group == nil {
 			invalid("Unable to find security_group with name or id '%s'", named.str("name"))
@@ -304,7 +306,7 @@ func (c *call) mount(server, volume, options doc) doc {
 	if status := volume.str("status"); status != "available" && (status != "in-use" || !volume.flag("multiattach")) {
 		invalid("Invalid volume: volume %s must be available to be attached, and is %s.", volume.id(), status)
 	}
-	used := each(c.volumeAttachments(server.id()), func(a doc) string { return a.str("device") })
+	used := slicex.Map(c.volumeAttachments(server.id()), func(a doc) string { return a.str("device") })
 	device := options.str("device")
 	if device != "" && !strings.HasPrefix(device, "/dev/") {
 		invalid("The device path %s is invalid.", device)

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const (
@@ -53,7 +55,7 @@ func serverRoutes(rt *router) {
 	rt.handle("POST "+serversPath+"/{id}/action", serverAction)
 	rt.handle("GET "+serversPath+"/{id}/os-security-groups", func(c *call) (int, any) {
 		groups := c.groupsOf(c.where("ports", "device_id", c.find("servers", c.param("id")).id()))
-		return http.StatusOK, doc{"security_groups": each(groups, func(group doc) doc {
+		return http.StatusOK, doc{"security_groups": slicex.Map(groups, func(group doc) doc {
 			return group.pick("id name description").with(doc{"tenant_id": group.owner(), "rules": []doc{}})
 		})}
 	})
@@ -219,7 +221,7 @@ func (c *call) listServers() []doc {
 		rows = c.scan("servers", wanted)
 	}
 	if since != "" {
-		deleted := each(c.scan("deleted_servers", recent), func(tomb doc) doc { return tomb.sub("server") })
+		deleted := slicex.Map(c.scan("deleted_servers", recent), func(tomb doc) doc { return tomb.sub("server") })
 		rows = oldestFirst(append(rows, filter(deleted, wanted)...))
 	}
 	// The marker keeps its place even if it has been deleted since, or no longer matches.
@@ -249,7 +251,7 @@ func viewServer(c *call, row, out doc) {
 		"links": c.selfLinks(serversPath + "/" + row.id()), "addresses": c.addresses(ports), "hostId": digest(row.owner())[:56],
 		"OS-EXT-STS:vm_state": vmState(row), "OS-SRV-USG:terminated_at": nil,
 		"OS-EXT-STS:power_state": map[string]int{"active": 1, "resized": 1, "paused": 3, "stopped": 4, "suspended": 7}[vmState(row)],
-		"os-extended-volumes:volumes_attached": each(c.volumeAttachments(row.id()), func(a doc) doc {
+		"os-extended-volumes:volumes_attached": slicex.Map(c.volumeAttachments(row.id()), func(a doc) doc {
 			return a.pick("delete_on_termination").with(doc{"id": a["volumeId"]})
 		}),
 		"flavor": row.sub("flavor").omit("id"),
@@ -258,7 +260,7 @@ func viewServer(c *call, row, out doc) {
 		out["flavor"] = row.sub("flavor").pick("id")
 	}
 	if groups := c.groupsOf(ports); len(groups) > 0 {
-		out["security_groups"] = each(groups, func(group doc) doc { return group.pick("name") })
+		out["security_groups"] = slicex.Map(groups, func(group doc) doc { return group.pick("name") })
 	}
 	if c.isAdmin() {
 		out["OS-EXT-SRV-ATTR:host"], out["OS-EXT-SRV-ATTR:hypervisor_hostname"] = computeHost, computeHost
@@ -296,8 +298,8 @@ func (c *call) addresses(ports []doc) doc {
 }
 
 func (c *call) groupsOf(ports []doc) []doc {
-	all := slices.Concat(each(ports, func(port doc) []string { return port.strs("security_groups") })...)
-	return each(set(all), func(id string) doc { return c.get("security_groups", id) })
+	all := slices.Concat(slicex.Map(ports, func(port doc) []string { return port.strs("security_groups") })...)
+	return slicex.Map(set(all), func(id string) doc { return c.get("security_groups", id) })
 }
 
 func wrongState(action string, server doc) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // doc is a JSON object: a request, a reply or a row. Its readers give the zero
@@ -95,17 +97,9 @@ func items[T any](v any, read func(any) T) []T {
 	case []T:
 		return append([]T{}, v...)
 	case []any:
-		return each(v, read)
+		return slicex.Map(v, read)
 	}
 	return []T{}
-}
-
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
 }
 
 func filter[T any](list []T, keep func(T) bool) []T {
@@ -127,7 +121,7 @@ func set(list []string) []string {
 	return append([]string{}, slices.Compact(slices.Sorted(slices.Values(list)))...)
 }
 
-func ids(rows []doc) []string { return each(rows, doc.id) }
+func ids(rows []doc) []string { return slicex.Map(rows, doc.id) }
 
 // among reports whether word is one of the space-separated words.
 func among(word, words string) bool { return slices.Contains(strings.Fields(words), word) }

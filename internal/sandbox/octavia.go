@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const provisioning = "provisioning_status"
@@ -108,7 +110,7 @@ func (c *call) idleParent(table, id string, row doc) doc {
 	return parent
 }
 
-func idDocs(rows []doc) []doc { return each(rows, func(row doc) doc { return row.pick("id") }) }
+func idDocs(rows []doc) []doc { return slicex.Map(rows, func(row doc) doc { return row.pick("id") }) }
 
 func balancerRoutes(rt *router) {
 	octaviaCollect(rt, &collection{

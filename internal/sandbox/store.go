@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // store holds tables of rows by id. Writes take effect at once, and are
@@ -162,7 +164,7 @@ func (db *store) apply(ch change) {
 
 func (db *store) commit() error {
 	if db.journal != nil && len(db.written) > 0 {
-		if err := db.journal.append(each(db.written, func(w write) change { return w.change })); err != nil {
+		if err := db.journal.append(slicex.Map(db.written, func(w write) change { return w.change })); err != nil {
 			db.rollback()
 			return err
 		}

@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 const swiftPageSize = 10000
@@ -138,9 +140,9 @@ func (c *call) listing(rows []doc, render func(doc) doc) (int, any) {
 	switch {
 	case c.r.Method == http.MethodHead:
 	case q.Get("format") == "json" || strings.Contains(c.r.Header.Get("Accept"), "json"):
-		return http.StatusOK, each(rows, render)
+		return http.StatusOK, slicex.Map(rows, render)
 	case len(rows) > 0:
-		return http.StatusOK, strings.Join(each(rows, func(row doc) string { return row.str("name") + "\n" }), "")
+		return http.StatusOK, strings.Join(slicex.Map(rows, func(row doc) string { return row.str("name") + "\n" }), "")
 	}
 	return http.StatusNoContent, nil
 }

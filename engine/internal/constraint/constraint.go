@@ -33,9 +33,6 @@ func Range(least, most float64) Constraint { return Constraint{rule: bounds{leas
 // AtLeast allows numbers from least upwards.
 func AtLeast(least float64) Constraint { return Range(least, math.Inf(1)) }
 
-// AtMost allows numbers up to most.
-func AtMost(most float64) Constraint { return Range(math.Inf(-1), most) }
-
 // Length bounds the characters of a string or the entries of a list or map.
 func Length(least, most int) Constraint {
 	return Constraint{rule: bounds{float64(least), float64(most), true}}

@@ -17,7 +17,6 @@ func TestCheck(t *testing.T) {
 	}{
 		{Range(0, 2.5), values{0, 2.5, "1"}, values{-0.1, 3, "many"}},
 		{AtLeast(1), values{1, value.BigInt("99999999999999999999")}, values{0}},
-		{AtMost(1), values{-5}, values{2}},
 		{Length(1, 2), values{"窯窯", values{1}, value.MapOf("a", 1)}, values{"", values{1, 2, 3}, 5}},
 		{MinLength(2), values{"ab"}, values{"a"}},
 		{MaxLength(0), values{""}, values{"a"}},

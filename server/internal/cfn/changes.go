@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 type change struct {
@@ -80,7 +81,7 @@ func showDetails(p engine.PropertyChange, withValues bool) []changeDetail {
 	if len(p.Causes) == 0 {
 		return []changeDetail{detail}
 	}
-	return each(p.Causes, func(cause engine.Cause) changeDetail {
+	return slicex.Map(p.Causes, func(cause engine.Cause) changeDetail {
 		detail.ChangeSource, detail.CausingEntity = "ResourceReference", cmp.Or(cause.Resource, cause.Parameter)
 		if cause.Parameter != "" {
 			detail.ChangeSource = "ParameterReference"

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/slicex"
 	"github.com/kiln-project/kiln/store"
 )
 
@@ -188,7 +189,7 @@ func (c *call) listChangeSets(in pagedList) (out changeSetSummaries, _ error) {
 	plans, out.NextToken, err = pageOf(c, plans, in.NextToken, c.pageSize(), func(p *engine.Plan) string {
 		return fmt.Sprintf("%020d%s", p.Created.UnixNano(), p.ID)
 	})
-	out.Summaries = each(plans, func(p *engine.Plan) changeSetSummary { return c.summarize(st, p) })
+	out.Summaries = slicex.Map(plans, func(p *engine.Plan) changeSetSummary { return c.summarize(st, p) })
 	return out, err
 }
 
@@ -224,7 +225,7 @@ func (c *call) describeChangeSet(in struct {
 		}
 	}
 	indexes, out.NextToken, err = pageOf(c, indexes, in.NextToken, c.pageSize(), func(i int) string { return fmt.Sprintf("%010d", i) })
-	out.Changes = each(indexes, func(i int) change { return showChange(p.Changes[i], in.IncludePropertyValues) })
+	out.Changes = slicex.Map(indexes, func(i int) change { return showChange(p.Changes[i], in.IncludePropertyValues) })
 	return out, err
 }
 

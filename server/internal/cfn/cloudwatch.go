@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 type dimension struct {
@@ -70,7 +71,7 @@ func (c *call) putMetricData(in struct {
 		statistics.Time = d.Timestamp
 		samples[i] = engine.Sample{
 			Namespace: in.Namespace, MetricName: d.MetricName, Unit: d.Unit, Statistics: statistics,
-			Dimensions: each(d.Dimensions, func(d dimension) engine.Dimension { return engine.Dimension(d) }),
+			Dimensions: slicex.Map(d.Dimensions, func(d dimension) engine.Dimension { return engine.Dimension(d) }),
 		}
 	}
 	return out, watchError(c.Engine.PutMetricData(c.ctx, c.caller, samples))
@@ -138,7 +139,7 @@ func (c *call) describeAlarms(in struct {
 	}
 	alarms = slices.DeleteFunc(alarms, func(a engine.Alarm) bool { return !in.selects(a) })
 	alarms, out.NextToken, err = pageOf(c, alarms, in.NextToken, size, func(a engine.Alarm) string { return a.Name + "\x00" + a.ID })
-	out.MetricAlarms, out.CompositeAlarms = each(alarms, c.showAlarm), []nothing{}
+	out.MetricAlarms, out.CompositeAlarms = slicex.Map(alarms, c.showAlarm), []nothing{}
 	return out, err
 }
 
@@ -147,7 +148,7 @@ func (c *call) showAlarm(a engine.Alarm) metricAlarm {
 	return metricAlarm{
 		AlarmName: a.Name, AlarmArn: arnPrefix + c.caller.ProjectID + ":alarm:" + a.Name, AlarmDescription: a.Description,
 		Namespace: a.Namespace, MetricName: a.MetricName, Unit: a.Unit,
-		Dimensions: each(a.Dimensions, func(d engine.Dimension) dimension { return dimension(d) }),
+		Dimensions: slicex.Map(a.Dimensions, func(d engine.Dimension) dimension { return dimension(d) }),
 		Statistic:  a.Statistic, ComparisonOperator: a.ComparisonOperator, Threshold: a.Threshold,
 		Period: a.Period, EvaluationPeriods: a.EvaluationPeriods, ActionsEnabled: !a.Suspended,
 		OKActions: actions("OK"), AlarmActions: actions("ALARM"), InsufficientDataActions: actions("INSUFFICIENT_DATA"),

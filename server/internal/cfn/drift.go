@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 var driftStatuses = map[engine.DriftStatus]string{
@@ -100,7 +101,7 @@ func (c *call) showDrift(st *engine.Stack, d engine.Drift) resourceDrift {
 	return resourceDrift{
 		stackID: stackID{stackARN(st)}, LogicalResourceID: logicalID(d.Path), PhysicalResourceID: d.PhysicalID, ResourceType: d.Type,
 		StackResourceDriftStatus: driftStatuses[d.Status], DriftStatusReason: d.Reason, Timestamp: c.time(d.Time),
-		PropertyDifferences: each(d.Differences, func(d engine.Difference) propertyDifference {
+		PropertyDifferences: slicex.Map(d.Differences, func(d engine.Difference) propertyDifference {
 			shown := propertyDifference{"/" + d.Property, textOf(d.Expected), textOf(d.Actual), "NOT_EQUAL"}
 			if string(d.Expected) == "null" {
 				shown.DifferenceType = "ADD"
@@ -151,6 +152,6 @@ func (c *call) describeResourceDrifts(in struct {
 		drifts = slices.DeleteFunc(drifts, func(d engine.Drift) bool { return !slices.Contains(wanted, driftStatuses[d.Status]) })
 	}
 	drifts, out.NextToken, err = pageOf(c, drifts, in.NextToken, size, func(d engine.Drift) string { return strings.Join(d.Path, "\x00") })
-	out.StackResourceDrifts = each(drifts, func(d engine.Drift) resourceDrift { return c.showDrift(st, d) })
+	out.StackResourceDrifts = slicex.Map(drifts, func(d engine.Drift) resourceDrift { return c.showDrift(st, d) })
 	return out, err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/slicex"
 	"github.com/kiln-project/kiln/store"
 )
 
@@ -67,7 +68,7 @@ func (c *call) eventsOf(st *engine.Stack, marker string) (out stackEvents, _ err
 		firstUpdate, err = c.firstUpdate(st)
 	}
 	events, out.NextToken = cut(c, events, c.pageSize(), func(e engine.Event) string { return e.ID() })
-	out.StackEvents = each(events, func(e engine.Event) stackEvent {
+	out.StackEvents = slicex.Map(events, func(e engine.Event) stackEvent {
 		shown := stackEvent{
 			EventID: e.ID(), StackID: stackARN(st), StackName: st.Name, Timestamp: c.time(e.CreatedAt.Time()),
 			LogicalResourceID: e.ResourceName, PhysicalResourceID: e.PhysicalID, ResourceType: e.ResourceType,

@@ -236,7 +236,7 @@ func (c *call) cancelUpdateStack(in namedOperation) (out nothing, _ error) {
 	if err != nil {
 		return out, err
 	}
-	return out, c.once(st, in.ClientRequestToken, store.Rollback, func() error { return c.Engine.CancelUpdate(c.ctx, st, in.ClientRequestToken) })
+	return out, c.once(st, in.ClientRequestToken, store.Rollback, func() error { return c.Engine.Cancel(c.ctx, st, true, in.ClientRequestToken) })
 }
 
 func (c *call) rollbackStack(in namedOperation) (stackID, error) {

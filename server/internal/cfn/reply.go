@@ -88,12 +88,3 @@ func textOf(value json.RawMessage) string {
 	}
 	return text
 }
-
-// each converts the items of a list. The result is never nil.
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/slicex"
 	"github.com/kiln-project/kiln/store"
 )
 
@@ -87,7 +88,7 @@ func (c *call) describeStackResources(in struct{ StackName, LogicalResourceId, P
 		options.Names = []string{in.LogicalResourceId}
 	}
 	resources, err := c.resources(st, options)
-	out.StackResources = each(resources, func(r engine.Resource) stackResource {
+	out.StackResources = slicex.Map(resources, func(r engine.Resource) stackResource {
 		return stackResource{headOf(&r), stackARN(st), st.Name, c.time(r.Updated)}
 	})
 	return out, err
@@ -114,7 +115,7 @@ func (c *call) listStackResources(in pagedList) (out resourceSummaries, _ error)
 		return out, err
 	}
 	resources, out.NextToken, err = pageOf(c, resources, in.NextToken, c.pageSize(), func(r engine.Resource) string { return r.Name })
-	out.StackResourceSummaries = each(resources, func(r engine.Resource) resourceSummary { return resourceSummary{headOf(&r), c.time(r.Updated)} })
+	out.StackResourceSummaries = slicex.Map(resources, func(r engine.Resource) resourceSummary { return resourceSummary{headOf(&r), c.time(r.Updated)} })
 	return out, err
 }
 

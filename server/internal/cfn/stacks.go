@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/slicex"
 	"github.com/kiln-project/kiln/store"
 )
 
@@ -182,7 +183,7 @@ func (c *call) describeStacks(in struct{ StackName, NextToken string }) (out sta
 		if stacks, out.NextToken, err = c.stackPage(store.StackQuery{}, in.NextToken); err != nil {
 			return out, err
 		}
-		names = each(stacks, func(st engine.Stack) string { return st.ID })
+		names = slicex.Map(stacks, func(st engine.Stack) string { return st.ID })
 	} else if in.NextToken != "" {
 		return out, exclusive("StackName", "NextToken")
 	}
@@ -209,7 +210,7 @@ func (c *call) describe(name string) (shown stackDescription, _ error) {
 		Description: detail.Description, Parameters: c.showParameters(detail.Parameters), Tags: showTags(detail.Tags),
 		DisableRollback: detail.DisableRollback, TimeoutInMinutes: detail.TimeoutMins, EnableTerminationProtection: detail.Lock != nil,
 		Capabilities: []string{}, NotificationARNs: []string{},
-		Outputs: each(detail.Outputs, func(o engine.Output) output { return output{o.Key, c.document(o.Value), o.Description} }),
+		Outputs: slicex.Map(detail.Outputs, func(o engine.Output) output { return output{o.Key, c.document(o.Value), o.Description} }),
 	}
 	if shown.stackHead, err = c.head(&detail.Stack); err != nil {
 		return shown, err
@@ -232,7 +233,7 @@ func (d dialect) showParameters(values map[string]string) []parameterValue {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool {
 		return !d.heat && (strings.HasPrefix(name, "AWS::") || strings.HasPrefix(name, "OS::"))
 	})
-	return each(names, func(name string) parameterValue { return parameterValue{name, values[name]} })
+	return slicex.Map(names, func(name string) parameterValue { return parameterValue{name, values[name]} })
 }
 
 // A tag is kept as Heat's tag "Key=Value", or as "Key" if it has no value.
@@ -242,7 +243,7 @@ type tag struct {
 }
 
 func showTags(tags []string) []tag {
-	return each(tags, func(text string) tag {
+	return slicex.Map(tags, func(text string) tag {
 		key, value, _ := strings.Cut(text, "=")
 		return tag{key, value}
 	})

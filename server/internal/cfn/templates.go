@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/kiln-project/kiln/engine"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // templateSource is the parameters that carry a template. TemplateUrl is Heat's spelling.
@@ -71,7 +72,7 @@ func (c *call) validateTemplate(in templateSource) (validation, error) {
 		return validation{}, err
 	}
 	summary := sources.Summary()
-	return validation{summary.Description, each(summary.Parameters, showDeclared)}, nil
+	return validation{summary.Description, slicex.Map(summary.Parameters, showDeclared)}, nil
 }
 
 type parameterDeclaration struct {
@@ -107,7 +108,7 @@ func (c *call) getTemplateSummary(in struct {
 	summary := sources.Summary()
 	return templateSummary{
 		Description: summary.Description, Version: summary.Version, ResourceTypes: summary.Types,
-		Parameters: each(summary.Parameters, func(p engine.DeclaredParameter) parameterDeclaration {
+		Parameters: slicex.Map(summary.Parameters, func(p engine.DeclaredParameter) parameterDeclaration {
 			shown := parameterDeclaration{templateParameter: showDeclared(p), ParameterType: p.Type}
 			shown.ParameterConstraints.AllowedValues = p.Allowed
 			return shown

@@ -163,7 +163,7 @@ func restoreBackup(ctx context.Context, r *resource.Instance) error {
 	}
 	r.Progress.Set(bootableKey, backup.String("description") == bootableNote)
 	refusal := once(r, restoredKey, nil, func() error {
-		return call(ctx, r, http.MethodPost, at("backups", backup.String("id"))+"/restore", value.MapOf("restore", value.MapOf("volume_id", r.ID)))
+		return call(ctx, r, http.MethodPost, rest.At("backups", backup.String("id"))+"/restore", value.MapOf("restore", value.MapOf("volume_id", r.ID)))
 	})
 	if cloud.IsStatus(refusal, http.StatusBadRequest) {
 		if backup, err := sourceBackup(ctx, r); err != nil || taken(backup) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/types/rest"
@@ -28,9 +27,6 @@ var (
 	volumes = &rest.Object{Service: cloud.Volume, Label: "volume", Path: "volumes", ListPath: "volumes/detail", One: "volume", Many: "volumes"}
 	backups = &rest.Object{Service: cloud.Volume, Label: "backup", Path: "backups", ListPath: "backups/detail", One: "backup", Many: "backups"}
 )
-
-// at returns the path of an object.
-func at(collection, id string) string { return collection + "/" + url.PathEscape(id) }
 
 // call makes a call whose reply does not matter.
 func call(ctx context.Context, r *resource.Instance, method, path string, body any) error {

@@ -11,13 +11,13 @@ import (
 	"github.com/kiln-project/kiln/internal/cloud"
 )
 
-const encryptedTypeName = "OS::Cinder::EncryptedVolumeType"
+const encryptionResource = "OS::Cinder::EncryptedVolumeType"
 
 // encryptedVolumeType has the id of its volume type, which has at most one encryption.
 func encryptedVolumeType() *resource.Type {
 	fields := rest.Fields{"volume_type": {Kind: cloud.KindVolumeType}}
 	return &resource.Type{
-		Name:        encryptedTypeName,
+		Name:        encryptionResource,
 		Description: "Makes a volume type encrypt its volumes. Only an admin may set this, and only while the type has none.",
 		Service:     cloud.Volume,
 		Properties: resource.Schema{
@@ -64,7 +64,7 @@ func beforeVolumesOfType(self *resource.Draft, all *resource.Drafts) []*resource
 	text := self.Props().String("volume_type")
 	found := all.Mentioning(text)
 	if made := all.Referenced(text); made != nil {
-		return append(found, all.Having(volumeTypeName, "volume_type", made.Props().String("name"))...)
+		return append(found, all.Having(volumeResource, "volume_type", made.Props().String("name"))...)
 	}
 	for _, made := range all.Having("OS::Cinder::VolumeType", "name", text) {
 		found = append(found, all.Mentioning(made.Ref())...)
@@ -72,7 +72,7 @@ func beforeVolumesOfType(self *resource.Draft, all *resource.Drafts) []*resource
 	return found
 }
 
-func encryptionPath(id string) string { return at("types", id) + "/encryption" }
+func encryptionPath(id string) string { return rest.At("types", id) + "/encryption" }
 
 func encryptionSpec(p resource.Props) *value.Map {
 	spec := value.NewMap(4)
@@ -118,7 +118,7 @@ func setEncryption(ctx context.Context, r *resource.Instance) (resource.Wait, er
 			return call(ctx, r, http.MethodPost, encryptionPath(r.ID), value.MapOf("encryption", spec))
 		})
 	case err == nil && !value.Equal(spec, encryptionSpec(doc)):
-		err = call(ctx, r, http.MethodPut, at(encryptionPath(r.ID), doc.String("encryption_id")), value.MapOf("encryption", spec))
+		err = call(ctx, r, http.MethodPut, rest.At(encryptionPath(r.ID), doc.String("encryption_id")), value.MapOf("encryption", spec))
 	}
 	return resource.Done, err
 }
@@ -129,7 +129,7 @@ func removeEncryption(ctx context.Context, r *resource.Instance) (resource.Wait,
 	}
 	doc, err := encryptionOf(ctx, r, r.ID)
 	if err == nil {
-		err = call(ctx, r, http.MethodDelete, at(encryptionPath(r.ID), doc.String("encryption_id")), nil)
+		err = call(ctx, r, http.MethodDelete, rest.At(encryptionPath(r.ID), doc.String("encryption_id")), nil)
 	}
 	if cloud.IgnoreNotFound(err) == nil {
 		return resource.Done, nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/cloud"
 )
@@ -19,7 +20,7 @@ type mount struct {
 	doomed bool
 }
 
-func (m mount) collection() string { return at("servers", m.server) + "/os-volume_attachments" }
+func (m mount) collection() string { return rest.At("servers", m.server) + "/os-volume_attachments" }
 
 // These keys, in Progress, say that Nova has accepted a request.
 func (m mount) attachKey() string { return "attach " + m.server + " " + m.volume }
@@ -27,7 +28,7 @@ func (m mount) detachKey() string { return "detach " + m.server + " " + m.volume
 
 // show returns the attachment as Nova has it.
 func (m mount) show(ctx context.Context, r *resource.Instance) (resource.Props, error) {
-	reply, err := get(ctx, r, cloud.Compute, at(m.collection(), m.volume))
+	reply, err := get(ctx, r, cloud.Compute, rest.At(m.collection(), m.volume))
 	return reply.Map("volumeAttachment"), err
 }
 
@@ -80,7 +81,7 @@ func (m mount) detach(ctx context.Context, r *resource.Instance) (done bool, err
 	}
 	failure := fmt.Errorf("the volume %s was not detached from server %s, whose guest may still be using it", m.volume, m.server)
 	return false, m.unlessServerBusy(ctx, r, once(r, key, failure, func() error {
-		return cloud.IgnoreNotFound(r.Cloud().Do(ctx, cloud.Compute, http.MethodDelete, at(m.collection(), m.volume), nil, nil))
+		return cloud.IgnoreNotFound(r.Cloud().Do(ctx, cloud.Compute, http.MethodDelete, rest.At(m.collection(), m.volume), nil, nil))
 	}))
 }
 
@@ -89,7 +90,7 @@ func (m mount) unlessServerBusy(ctx context.Context, r *resource.Instance, refus
 	if !cloud.IsConflict(refusal) {
 		return refusal
 	}
-	reply, err := get(ctx, r, cloud.Compute, at("servers", m.server))
+	reply, err := get(ctx, r, cloud.Compute, rest.At("servers", m.server))
 	if server := reply.Map("server"); err != nil || server.Has("OS-EXT-STS:task_state") || server.String("status") == "BUILD" {
 		return err
 	}

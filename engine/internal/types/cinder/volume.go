@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	volumeTypeName = "OS::Cinder::Volume"
+	volumeResource = "OS::Cinder::Volume"
 	contents       = "the volume's contents"
 )
 
@@ -32,7 +32,7 @@ var sources = rest.Fields{
 // Volume returns the type OS::Cinder::Volume.
 func Volume() *resource.Type {
 	return &resource.Type{
-		Name:        volumeTypeName,
+		Name:        volumeResource,
 		Description: "A disk that lasts apart from any server. A snapshot of the stack, or the deletion policy Snapshot, makes a Cinder backup of it.",
 		Service:     cloud.Volume,
 		HoldsData:   contents,

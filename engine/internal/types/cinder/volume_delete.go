@@ -39,7 +39,7 @@ func deleteVolume(ctx context.Context, r *resource.Instance) (resource.Wait, err
 		}
 	}
 	refusal := once(r, "delete", fmt.Errorf("the volume %s was not deleted, and is in status %s", r.ID, status), func() error {
-		return call(ctx, r, http.MethodDelete, at("volumes", r.ID), nil)
+		return call(ctx, r, http.MethodDelete, rest.At("volumes", r.ID), nil)
 	})
 	if cloud.IgnoreNotFound(refusal) == nil {
 		return resource.Again, nil

@@ -51,7 +51,7 @@ func volumeType() *resource.Type {
 		},
 		Before: func(self *resource.Draft, all *resource.Drafts) []*resource.Draft {
 			name := self.Props().String("name")
-			return append(all.Having(volumeTypeName, "volume_type", name), all.Having(encryptedTypeName, "volume_type", name)...)
+			return append(all.Having(volumeResource, "volume_type", name), all.Having(encryptionResource, "volume_type", name)...)
 		},
 		Find: findVolumeType,
 	})
@@ -70,10 +70,10 @@ func findVolumeType(ctx context.Context, r *resource.Instance) ([]string, error)
 }
 
 func applyExtraSpecs(ctx context.Context, r *resource.Instance, doc resource.Props) error {
-	path, want := at("types", r.ID)+"/extra_specs", rest.Texts(r.Props.Map("metadata"))
+	path, want := rest.At("types", r.ID)+"/extra_specs", rest.Texts(r.Props.Map("metadata"))
 	for _, key := range doc.Map("extra_specs").Values.Keys() {
 		if !want.Has(key) {
-			if err := call(ctx, r, http.MethodDelete, at(path, key), nil); cloud.IgnoreNotFound(err) != nil {
+			if err := call(ctx, r, http.MethodDelete, rest.At(path, key), nil); cloud.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}
@@ -97,7 +97,7 @@ func access(ctx context.Context, r *resource.Instance, doc resource.Props) (want
 		}
 		want = append(want, id)
 	}
-	grants, err := rest.List(ctx, r, cloud.Volume, at("types", r.ID)+"/os-volume-type-access", "volume_type_access")
+	grants, err := rest.List(ctx, r, cloud.Volume, rest.At("types", r.ID)+"/os-volume-type-access", "volume_type_access")
 	for _, grant := range grants {
 		have = append(have, grant.String("project_id"))
 	}
@@ -118,7 +118,7 @@ func applyAccess(ctx context.Context, r *resource.Instance, doc resource.Props) 
 		} else if slices.Contains(have, project) {
 			continue
 		}
-		err := call(ctx, r, http.MethodPost, at("types", r.ID)+"/action", value.MapOf(action, value.MapOf("project", project)))
+		err := call(ctx, r, http.MethodPost, rest.At("types", r.ID)+"/action", value.MapOf(action, value.MapOf("project", project)))
 		if cloud.IgnoreNotFound(err) != nil && !cloud.IsConflict(err) { // both mean that it is so already
 			return err
 		}
@@ -139,7 +139,7 @@ func observeAccess(ctx context.Context, r *resource.Instance, doc resource.Props
 
 // volumesOfType looks in every project, as whoever manages types is an admin.
 func volumesOfType(ctx context.Context, r *resource.Instance, id string) ([]rest.Blocker, error) {
-	reply, err := get(ctx, r, cloud.Volume, at("types", id))
+	reply, err := get(ctx, r, cloud.Volume, rest.At("types", id))
 	if err != nil {
 		return nil, err
 	}

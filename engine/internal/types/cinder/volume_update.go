@@ -104,7 +104,7 @@ func reshape(ctx context.Context, r *resource.Instance, volume resource.Props) (
 func act(ctx context.Context, r *resource.Instance, action, verb string, arguments *value.Map) error {
 	failure := fmt.Errorf("it was not possible to %s the volume %s", verb, r.ID)
 	err := once(r, action, failure, func() error {
-		return call(ctx, r, http.MethodPost, at("volumes", r.ID)+"/action", value.MapOf(action, arguments))
+		return call(ctx, r, http.MethodPost, rest.At("volumes", r.ID)+"/action", value.MapOf(action, arguments))
 	})
 	if errors.Is(err, failure) {
 		return fmt.Errorf("%w%s", err, lastMessage(ctx, r, r.ID))
@@ -118,7 +118,7 @@ func extendInUse(ctx context.Context, r *resource.Instance) error {
 	client, err := r.Cloud().ClientAt(ctx, cloud.Volume, onlineExtend)
 	if err == nil {
 		body := value.MapOf("os-extend", value.MapOf("new_size", r.Props.Int("size")))
-		err = cloud.Call(ctx, client, http.MethodPost, at("volumes", r.ID)+"/action", body, nil)
+		err = cloud.Call(ctx, client, http.MethodPost, rest.At("volumes", r.ID)+"/action", body, nil)
 	}
 	if cloud.IsUncertain(err) || cloud.IsStatus(err, http.StatusRequestEntityTooLarge) {
 		return err // detaching does not help with a quota

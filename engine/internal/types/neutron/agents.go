@@ -37,7 +37,7 @@ func (h hosting) field(property string) rest.Field {
 }
 
 func (h hosting) current(ctx context.Context, r *resource.Instance) ([]string, error) {
-	agents, err := rest.List(ctx, r, cloud.Network, at(h.object+"s", r.ID)+"/"+h.agent+"-agents", "agents")
+	agents, err := rest.List(ctx, r, cloud.Network, rest.At(h.object+"s", r.ID)+"/"+h.agent+"-agents", "agents")
 	ids := make([]string, len(agents))
 	for i, agent := range agents {
 		ids[i] = agent.String("id")
@@ -54,11 +54,11 @@ func (h hosting) apply(ctx context.Context, r *resource.Instance, _ resource.Pro
 	if err != nil {
 		return err
 	}
-	hosted := func(agent string) string { return at("agents", agent) + "/" + h.agent + "-" + h.object + "s" }
+	hosted := func(agent string) string { return rest.At("agents", agent) + "/" + h.agent + "-" + h.object + "s" }
 	// Removals come first: a router that is not highly available has one agent at most.
 	for _, agent := range current {
 		if !slices.Contains(wanted, agent) {
-			if err := call(ctx, r, http.MethodDelete, at(hosted(agent), r.ID), nil); cloud.IgnoreNotFound(err) != nil && !cloud.IsConflict(err) {
+			if err := call(ctx, r, http.MethodDelete, rest.At(hosted(agent), r.ID), nil); cloud.IgnoreNotFound(err) != nil && !cloud.IsConflict(err) {
 				return err
 			}
 		}

@@ -117,5 +117,5 @@ func changeRoutes(ctx context.Context, r *resource.Instance, id, verb string, ro
 	if len(routes) == 0 {
 		return nil
 	}
-	return call(ctx, r, http.MethodPut, at("routers", routerOf(id))+"/"+verb+"_extraroutes", value.MapOf("router", value.MapOf("routes", routes)))
+	return call(ctx, r, http.MethodPut, rest.At("routers", routerOf(id))+"/"+verb+"_extraroutes", value.MapOf("router", value.MapOf("routes", routes)))
 }

@@ -105,5 +105,5 @@ func point(ctx context.Context, r *resource.Instance, id, port, address string) 
 	if address != "" {
 		fields.Set("fixed_ip_address", address)
 	}
-	return call(ctx, r, http.MethodPut, at("floatingips", id), value.MapOf("floatingip", fields))
+	return call(ctx, r, http.MethodPut, rest.At("floatingips", id), value.MapOf("floatingip", fields))
 }

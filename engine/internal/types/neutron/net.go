@@ -21,7 +21,7 @@ func networks(fields rest.Fields) *rest.Object {
 func networkSchema() resource.Schema {
 	return resource.Schema{
 		"name":                  nameProperty(),
-		"admin_state_up":        adminStateProperty(),
+		"admin_state_up":        rest.AdminState(),
 		"tags":                  tagsProperty(),
 		"port_security_enabled": {Kind: resource.Boolean, Updatable: true, Description: "Whether new ports on the network have port security."},
 		"dns_domain":            {Kind: resource.String, Updatable: true, Constraints: rest.Is("dns_domain"), Description: "The DNS domain of the network's ports."},

@@ -38,10 +38,6 @@ func nameProperty() resource.Property {
 	return resource.Property{Kind: resource.String, Updatable: true, Description: "The name. By default one is made from the names of the stack and the resource."}
 }
 
-func adminStateProperty() resource.Property {
-	return resource.Property{Kind: resource.Boolean, Updatable: true, Default: true, Description: "False takes it out of service."}
-}
-
 func tenantProperty() resource.Property {
 	return resource.Property{Kind: resource.String, Description: "The id of the project that will own it. Only an admin may name another."}
 }
@@ -93,12 +89,9 @@ func tagsField(collection string) rest.Field {
 			return nil
 		}
 		doc.Values.Set("tags", tags)
-		return call(ctx, r, http.MethodPut, at(collection, r.ID)+"/tags", value.MapOf("tags", tags))
+		return call(ctx, r, http.MethodPut, rest.At(collection, r.ID)+"/tags", value.MapOf("tags", tags))
 	}}
 }
-
-// at returns the path of an object.
-func at(collection, id string) string { return collection + "/" + url.PathEscape(id) }
 
 // call makes a call whose reply does not matter.
 func call(ctx context.Context, r *resource.Instance, method, path string, body any) error {
@@ -111,7 +104,7 @@ func show(ctx context.Context, r *resource.Instance, one, id string) (resource.P
 		return resource.Props{}, rest.Gone(one, id)
 	}
 	reply := value.NewMap(1)
-	err := r.Cloud().Do(ctx, cloud.Network, http.MethodGet, at(one+"s", id), nil, reply)
+	err := r.Cloud().Do(ctx, cloud.Network, http.MethodGet, rest.At(one+"s", id), nil, reply)
 	return resource.PropsOf(reply.Get(one)), err
 }
 

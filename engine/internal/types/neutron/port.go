@@ -142,7 +142,7 @@ func observeFixedIPs(ctx context.Context, r *resource.Instance, doc resource.Pro
 func portSchema() resource.Schema {
 	return resource.Schema{
 		"name":           nameProperty(),
-		"admin_state_up": adminStateProperty(),
+		"admin_state_up": rest.AdminState(),
 		"tags":           tagsProperty(),
 		"value_specs":    valueSpecsProperty(true),
 		"qos_policy":     qosPolicyProperty(),

@@ -123,7 +123,7 @@ func reclaimPort(ctx context.Context, r *resource.Instance) error {
 }
 
 func changePort(ctx context.Context, r *resource.Instance, fields *value.Map) error {
-	return call(ctx, r, http.MethodPut, at("ports", r.ID), value.MapOf("port", fields))
+	return call(ctx, r, http.MethodPut, rest.At("ports", r.ID), value.MapOf("port", fields))
 }
 
 // spareMAC returns a locally administered address that is the same at each try.

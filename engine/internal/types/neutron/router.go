@@ -30,7 +30,7 @@ func router() *resource.Type {
 		Description: "Forwards packets between subnets, and to an external network.",
 		Properties: resource.Schema{
 			"name":           nameProperty(),
-			"admin_state_up": adminStateProperty(),
+			"admin_state_up": rest.AdminState(),
 			"tags":           tagsProperty(),
 			"value_specs":    valueSpecsProperty(true),
 			"external_gateway_info": {Kind: resource.Map, Updatable: true, Description: "Its way out.", Fields: resource.Schema{

@@ -14,7 +14,7 @@ import (
 
 func routerGateway() *resource.Type {
 	set := func(ctx context.Context, r *resource.Instance, id string, gateway *value.Map) error {
-		return call(ctx, r, http.MethodPut, at("routers", routerOf(id)), value.MapOf("router", value.MapOf("external_gateway_info", gateway)))
+		return call(ctx, r, http.MethodPut, rest.At("routers", routerOf(id)), value.MapOf("router", value.MapOf("external_gateway_info", gateway)))
 	}
 	return link{
 		label:  "router gateway",

@@ -17,7 +17,7 @@ func routerInterface() *resource.Type {
 	change := func(action string) func(context.Context, *resource.Instance, string) error {
 		return func(ctx context.Context, r *resource.Instance, id string) error {
 			router, field, target := splitInterfaceID(id)
-			return call(ctx, r, http.MethodPut, at("routers", router)+"/"+action, value.MapOf(field, target))
+			return call(ctx, r, http.MethodPut, rest.At("routers", router)+"/"+action, value.MapOf(field, target))
 		}
 	}
 	return link{

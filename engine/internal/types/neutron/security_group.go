@@ -150,7 +150,7 @@ func applyRules(ctx context.Context, r *resource.Instance, doc resource.Props) e
 		kept = append(kept, made.List("security_group_rules")...)
 	}
 	for _, id := range stale {
-		if err := call(ctx, r, http.MethodDelete, at("security-group-rules", id), nil); cloud.IgnoreNotFound(err) != nil {
+		if err := call(ctx, r, http.MethodDelete, rest.At("security-group-rules", id), nil); cloud.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

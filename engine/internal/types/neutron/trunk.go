@@ -69,7 +69,7 @@ func enableForDelete(ctx context.Context, r *resource.Instance, refusal error) (
 	if err != nil || trunk.Bool("admin_state_up") {
 		return false, cloud.IgnoreNotFound(err)
 	}
-	err = call(ctx, r, http.MethodPut, at("trunks", r.ID), value.MapOf("trunk", value.MapOf("admin_state_up", true)))
+	err = call(ctx, r, http.MethodPut, rest.At("trunks", r.ID), value.MapOf("trunk", value.MapOf("admin_state_up", true)))
 	r.Progress.Set("enabled", err == nil)
 	return true, err
 }
@@ -106,7 +106,7 @@ func applySubPorts(ctx context.Context, r *resource.Instance, doc resource.Props
 	} {
 		if step.needed {
 			// A removal that is repeated after a lost reply finds its subports gone.
-			if err := call(ctx, r, http.MethodPut, at("trunks", r.ID)+step.action, step.body); err != nil && (step.action != "/remove_subports" || !cloud.IsNotFound(err)) {
+			if err := call(ctx, r, http.MethodPut, rest.At("trunks", r.ID)+step.action, step.body); err != nil && (step.action != "/remove_subports" || !cloud.IsNotFound(err)) {
 				return err
 			}
 		}

@@ -85,7 +85,7 @@ func setExtraSpecs(ctx context.Context, r *resource.Instance, doc resource.Props
 		if want.Has(key) {
 			continue
 		}
-		if err := tell(ctx, r, cloud.Compute, http.MethodDelete, at("flavors", r.ID, "os-extra_specs", key), nil); cloud.IgnoreNotFound(err) != nil {
+		if err := tell(ctx, r, cloud.Compute, http.MethodDelete, rest.At("flavors", r.ID, "os-extra_specs", key), nil); cloud.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -93,7 +93,7 @@ func setExtraSpecs(ctx context.Context, r *resource.Instance, doc resource.Props
 	if want.Len() == 0 {
 		return nil
 	}
-	return tell(ctx, r, cloud.Compute, http.MethodPost, at("flavors", r.ID, "os-extra_specs"), value.MapOf("extra_specs", want))
+	return tell(ctx, r, cloud.Compute, http.MethodPost, rest.At("flavors", r.ID, "os-extra_specs"), value.MapOf("extra_specs", want))
 }
 
 func observeExtraSpecs(_ context.Context, r *resource.Instance, doc resource.Props) (any, error) {
@@ -123,7 +123,7 @@ func access(ctx context.Context, r *resource.Instance) (want, have []string, err
 		}
 		want = append(want, id)
 	}
-	grants, err := rest.List(ctx, r, cloud.Compute, at("flavors", r.ID, "os-flavor-access"), "flavor_access")
+	grants, err := rest.List(ctx, r, cloud.Compute, rest.At("flavors", r.ID, "os-flavor-access"), "flavor_access")
 	for _, grant := range grants {
 		have = append(have, grant.String("tenant_id"))
 	}
@@ -140,7 +140,7 @@ func setAccess(ctx context.Context, r *resource.Instance, _ resource.Props) erro
 		if add {
 			action = "addTenantAccess"
 		}
-		return tell(ctx, r, cloud.Compute, http.MethodPost, at("flavors", r.ID, "action"), value.MapOf(action, value.MapOf("tenant", project)))
+		return tell(ctx, r, cloud.Compute, http.MethodPost, rest.At("flavors", r.ID, "action"), value.MapOf(action, value.MapOf("tenant", project)))
 	})
 }
 

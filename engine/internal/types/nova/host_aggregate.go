@@ -106,7 +106,7 @@ func (a aggregates) settle(ctx context.Context, r *resource.Instance) error {
 }
 
 func (a aggregates) act(ctx context.Context, r *resource.Instance, action string, arguments *value.Map) error {
-	return tell(ctx, r, cloud.Compute, http.MethodPost, at(a.Path, r.ID, "action"), value.MapOf(action, arguments))
+	return tell(ctx, r, cloud.Compute, http.MethodPost, rest.At(a.Path, r.ID, "action"), value.MapOf(action, arguments))
 }
 
 func (a aggregates) setHosts(ctx context.Context, r *resource.Instance, hosts []string, doc resource.Props) error {

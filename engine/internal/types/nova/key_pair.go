@@ -71,7 +71,7 @@ func callKeyPair(ctx context.Context, r *resource.Instance, method string) (reso
 	if err != nil {
 		return resource.Props{}, err
 	}
-	path := at("os-keypairs", name)
+	path := rest.At("os-keypairs", name)
 	if owner != "" {
 		path += "?user_id=" + url.QueryEscape(owner)
 	}

@@ -68,7 +68,7 @@ func (d *dialect) complete(t resource.Type) *resource.Type {
 		return idsOf(found), err
 	}
 	t.Remove = func(ctx context.Context, r *resource.Instance, id string) error {
-		return cloud.IgnoreNotFound(tell(ctx, r, cloud.Compute, http.MethodDelete, at("servers", id), nil))
+		return cloud.IgnoreNotFound(tell(ctx, r, cloud.Compute, http.MethodDelete, rest.At("servers", id), nil))
 	}
 	t.Adopt = func(ctx context.Context, r *resource.Instance) error { return d.of(r).adoptPorts(ctx) }
 	t.Read = func(ctx context.Context, r *resource.Instance) (*value.Map, error) {
@@ -102,7 +102,7 @@ func (m machine) show(ctx context.Context) (resource.Props, error) {
 	if m.ID == "" {
 		return resource.Props{}, m.gone()
 	}
-	reply, err := ask(ctx, m.Instance, cloud.Compute, http.MethodGet, at("servers", m.ID), nil)
+	reply, err := ask(ctx, m.Instance, cloud.Compute, http.MethodGet, rest.At("servers", m.ID), nil)
 	if cloud.IsNotFound(err) || reply.Map("server").String("status") == statusSoftDeleted {
 		err = m.gone()
 	}
@@ -181,7 +181,7 @@ func taskInTheWay(err error) bool {
 
 // act asks Nova for an action on the server, and notes that it has been accepted.
 func (m machine) act(ctx context.Context, action string, arguments any) error {
-	err := tell(ctx, m.Instance, cloud.Compute, http.MethodPost, at("servers", m.ID, "action"), value.MapOf(action, arguments))
+	err := tell(ctx, m.Instance, cloud.Compute, http.MethodPost, rest.At("servers", m.ID, "action"), value.MapOf(action, arguments))
 	if err == nil {
 		m.Progress.Set(action, true)
 	}

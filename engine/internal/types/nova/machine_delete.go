@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/internal/cloud"
 )
 
@@ -56,7 +57,7 @@ func (m machine) deleteServer(ctx context.Context) (resource.Wait, error) {
 		}
 		wait = resource.After(250 * time.Millisecond)
 	}
-	if err := tell(ctx, m.Instance, cloud.Compute, http.MethodDelete, at("servers", m.ID), nil); err != nil {
+	if err := tell(ctx, m.Instance, cloud.Compute, http.MethodDelete, rest.At("servers", m.ID), nil); err != nil {
 		return resource.Done, cloud.IgnoreNotFound(err)
 	}
 	m.Progress.Set(deletesKey, sent+1)

@@ -128,7 +128,7 @@ func (m machine) attachVolumes(ctx context.Context, _ *cloud.Server) (bool, erro
 
 // volumeState reads a volume, and whether Cinder has it attached to the server.
 func (m machine) volumeState(ctx context.Context, id string) (volume resource.Props, attached bool, err error) {
-	reply, err := ask(ctx, m.Instance, cloud.Volume, http.MethodGet, at("volumes", id), nil)
+	reply, err := ask(ctx, m.Instance, cloud.Volume, http.MethodGet, rest.At("volumes", id), nil)
 	volume = reply.Map("volume")
 	return volume, slices.ContainsFunc(volume.Maps("attachments"), func(a resource.Props) bool { return a.String("server_id") == m.ID }), err
 }
@@ -155,7 +155,7 @@ func (m machine) mountAll(ctx context.Context, mounts []mount) (bool, error) {
 			if mt.doomed {
 				request.Set("delete_on_termination", true)
 			}
-			err := tell(ctx, m.Instance, cloud.Compute, http.MethodPost, at("servers", m.ID, "os-volume_attachments"), value.MapOf("volumeAttachment", request))
+			err := tell(ctx, m.Instance, cloud.Compute, http.MethodPost, rest.At("servers", m.ID, "os-volume_attachments"), value.MapOf("volumeAttachment", request))
 			m.Progress.Set(sent, err == nil)
 			return false, err
 		}
@@ -175,7 +175,7 @@ func (m machine) unmountAll(ctx context.Context, volumes []string) (bool, error)
 		case m.Progress.Bool(sent):
 			return false, fmt.Errorf("the volume %s was not detached, and is in status %s", id, volume.String("status"))
 		default:
-			err := tell(ctx, m.Instance, cloud.Compute, http.MethodDelete, at("servers", m.ID, "os-volume_attachments", id), nil)
+			err := tell(ctx, m.Instance, cloud.Compute, http.MethodDelete, rest.At("servers", m.ID, "os-volume_attachments", id), nil)
 			m.Progress.Set(sent, err == nil)
 			return false, cloud.IgnoreNotFound(err)
 		}

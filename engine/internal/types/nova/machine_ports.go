@@ -65,7 +65,7 @@ func (m machine) ownPorts(ctx context.Context) (own []resource.Props, err error)
 }
 
 func (m machine) deletePort(ctx context.Context, id string) error {
-	return cloud.IgnoreNotFound(tell(ctx, m.Instance, cloud.Network, http.MethodDelete, at("ports", id), nil))
+	return cloud.IgnoreNotFound(tell(ctx, m.Instance, cloud.Network, http.MethodDelete, rest.At("ports", id), nil))
 }
 
 // deleteOwnPorts deletes all but those to keep, and those that another device has taken over.
@@ -295,12 +295,12 @@ func (m machine) finishPorts(ctx context.Context) error {
 // link points a floating IP at a port, and at one of its addresses if that is given.
 func (m machine) link(ctx context.Context, floatingIP, port, address string) error {
 	target := setFilled(value.MapOf("port_id", nil), "port_id", port, "fixed_ip_address", address)
-	return tell(ctx, m.Instance, cloud.Network, http.MethodPut, at("floatingips", floatingIP), value.MapOf("floatingip", target))
+	return tell(ctx, m.Instance, cloud.Network, http.MethodPut, rest.At("floatingips", floatingIP), value.MapOf("floatingip", target))
 }
 
 // unlink frees a floating IP, if it still leads to one of the ports.
 func (m machine) unlink(ctx context.Context, floatingIP string, ports ...string) error {
-	reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, at("floatingips", floatingIP), nil)
+	reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, rest.At("floatingips", floatingIP), nil)
 	if err == nil && slices.Contains(ports, reply.Map("floatingip").String("port_id")) {
 		err = m.link(ctx, floatingIP, "", "")
 	}
@@ -316,7 +316,7 @@ func (m machine) unlinkIdlePorts(ctx context.Context) error {
 		var reply resource.Props
 		n, err := m.nic(ctx, entry)
 		if err == nil {
-			reply, err = ask(ctx, m.Instance, cloud.Network, http.MethodGet, at("ports", n.port), nil)
+			reply, err = ask(ctx, m.Instance, cloud.Network, http.MethodGet, rest.At("ports", n.port), nil)
 		}
 		if device := reply.Map("port").String("device_id"); err == nil && (device == "" || device == m.ID) {
 			err = m.unlink(ctx, n.floatingIP, n.port)

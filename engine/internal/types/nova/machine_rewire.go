@@ -179,7 +179,7 @@ func (m machine) adjustPort(ctx context.Context, port resource.Props, was, n nic
 	if changes.Len() == 0 {
 		return nil
 	}
-	return tell(ctx, m.Instance, cloud.Network, http.MethodPut, at("ports", port.String("id")), value.MapOf("port", changes))
+	return tell(ctx, m.Instance, cloud.Network, http.MethodPut, rest.At("ports", port.String("id")), value.MapOf("port", changes))
 }
 
 // portChanges returns the fields in which a port differs from an entry's extra properties.
@@ -218,14 +218,14 @@ func (m machine) defaultNetwork(ctx context.Context) (string, error) {
 	if len(ids) == 1 {
 		return ids[0], nil
 	}
-	reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, at("auto-allocated-topology", project), nil)
+	reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, rest.At("auto-allocated-topology", project), nil)
 	return reply.Map("auto_allocated_topology").String("id"), err
 }
 
 // attach returns when the server has the port.
 func (m machine) attach(ctx context.Context, port, tag string) error {
 	request := setFilled(value.MapOf("port_id", port), "tag", tag)
-	return tell(ctx, m.Instance, cloud.Compute, http.MethodPost, at("servers", m.ID, "os-interface"), value.MapOf("interfaceAttachment", request))
+	return tell(ctx, m.Instance, cloud.Compute, http.MethodPost, rest.At("servers", m.ID, "os-interface"), value.MapOf("interfaceAttachment", request))
 }
 
 // detachAll reports whether none of the ports is among those attached, and asks Nova to detach those that are.
@@ -244,7 +244,7 @@ func (m machine) detachAll(ctx context.Context, ports []string, attached []resou
 			}
 			return false, nil
 		}
-		err := cloud.IgnoreNotFound(tell(ctx, m.Instance, cloud.Compute, http.MethodDelete, at("servers", m.ID, "os-interface", id), nil))
+		err := cloud.IgnoreNotFound(tell(ctx, m.Instance, cloud.Compute, http.MethodDelete, rest.At("servers", m.ID, "os-interface", id), nil))
 		if err == nil {
 			m.Progress.Set(sent, time.Now().UnixMilli())
 		}

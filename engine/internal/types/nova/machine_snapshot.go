@@ -57,7 +57,7 @@ func (m machine) capture(ctx context.Context, _ *cloud.Server) (bool, error) {
 			return true, nil
 		}
 	}
-	reply, err := ask(ctx, m.Instance, cloud.Compute, http.MethodPost, at("servers", m.ID, "action"),
+	reply, err := ask(ctx, m.Instance, cloud.Compute, http.MethodPost, rest.At("servers", m.ID, "action"),
 		value.MapOf("createImage", value.MapOf("name", name, "metadata", value.MapOf(snapshotMarker, marker))))
 	if err == nil {
 		m.Progress.Set(snapshotKey, reply.String("image_id"))
@@ -67,7 +67,7 @@ func (m machine) capture(ctx context.Context, _ *cloud.Server) (bool, error) {
 
 func (m machine) uploaded(ctx context.Context, _ *cloud.Server) (bool, error) {
 	id := m.Progress.String(snapshotKey)
-	image, err := ask(ctx, m.Instance, cloud.Image, http.MethodGet, at("images", id), nil)
+	image, err := ask(ctx, m.Instance, cloud.Image, http.MethodGet, rest.At("images", id), nil)
 	switch status := image.String("status"); {
 	case cloud.IsNotFound(err): // which is how Nova cleans up after a failure
 		return false, fmt.Errorf("the image %s of the server was deleted before it was complete", id)
@@ -84,7 +84,7 @@ func deleteSnapshot(ctx context.Context, r *resource.Instance, backup resource.P
 	if id == "" {
 		return nil
 	}
-	image, err := ask(ctx, r, cloud.Image, http.MethodGet, at("images", id), nil)
+	image, err := ask(ctx, r, cloud.Image, http.MethodGet, rest.At("images", id), nil)
 	if err != nil {
 		return cloud.IgnoreNotFound(err)
 	}
@@ -92,12 +92,12 @@ func deleteSnapshot(ctx context.Context, r *resource.Instance, backup resource.P
 	disks, _ := parsed.([]any)
 	for _, disk := range disks {
 		if snapshot := resource.PropsOf(disk).String("snapshot_id"); snapshot != "" {
-			if err := tell(ctx, r, cloud.Volume, http.MethodDelete, at("snapshots", snapshot), nil); cloud.IgnoreNotFound(err) != nil {
+			if err := tell(ctx, r, cloud.Volume, http.MethodDelete, rest.At("snapshots", snapshot), nil); cloud.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}
 	}
-	return cloud.IgnoreNotFound(tell(ctx, r, cloud.Image, http.MethodDelete, at("images", id), nil))
+	return cloud.IgnoreNotFound(tell(ctx, r, cloud.Image, http.MethodDelete, rest.At("images", id), nil))
 }
 
 // restore boots from the snapshot's image. That of a volume-backed server brings its own block devices.

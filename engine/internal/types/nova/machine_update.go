@@ -56,15 +56,15 @@ func (m machine) update(ctx context.Context) (resource.Wait, error) {
 }
 
 func (m machine) rename(ctx context.Context, _ *cloud.Server) (bool, error) {
-	return true, tell(ctx, m.Instance, cloud.Compute, http.MethodPut, at("servers", m.ID), value.MapOf("server", value.MapOf("name", m.serverName())))
+	return true, tell(ctx, m.Instance, cloud.Compute, http.MethodPut, rest.At("servers", m.ID), value.MapOf("server", value.MapOf("name", m.serverName())))
 }
 
 func (m machine) setMetadata(ctx context.Context, _ *cloud.Server) (bool, error) {
-	return true, tell(ctx, m.Instance, cloud.Compute, http.MethodPut, at("servers", m.ID, "metadata"), value.MapOf("metadata", texts(m.want.Map("metadata"))))
+	return true, tell(ctx, m.Instance, cloud.Compute, http.MethodPut, rest.At("servers", m.ID, "metadata"), value.MapOf("metadata", texts(m.want.Map("metadata"))))
 }
 
 func (m machine) setTags(ctx context.Context, _ *cloud.Server) (bool, error) {
-	return true, tell(ctx, m.Instance, cloud.Compute, http.MethodPut, at("servers", m.ID, "tags"), value.MapOf("tags", append([]any{}, m.want.List("tags")...)))
+	return true, tell(ctx, m.Instance, cloud.Compute, http.MethodPut, rest.At("servers", m.ID, "tags"), value.MapOf("tags", append([]any{}, m.want.List("tags")...)))
 }
 
 // setPassword leaves the password as it is when the property is removed.
@@ -87,7 +87,7 @@ func (m machine) hasFlavor(ctx context.Context, server resource.Props) (bool, er
 	if err != nil {
 		return false, err
 	}
-	reply, err := ask(ctx, m.Instance, cloud.Compute, http.MethodGet, at("flavors", id), nil)
+	reply, err := ask(ctx, m.Instance, cloud.Compute, http.MethodGet, rest.At("flavors", id), nil)
 	flavor := reply.Map("flavor")
 	resized := slices.ContainsFunc([]string{"ram", "vcpus", "disk", "swap"}, func(key string) bool { return flavor.Int(key) != actual.Int(key) }) ||
 		flavor.Int(ephemeralField) != actual.Int("ephemeral")

@@ -122,7 +122,7 @@ func (m machine) markBare(ctx context.Context, nics []nic) error {
 		if n.port != "" || n.network == "" || n.subnet != "" || n.address != "" {
 			continue
 		}
-		reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, at("networks", n.network), nil)
+		reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, rest.At("networks", n.network), nil)
 		if err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (m machine) networkOf(ctx context.Context, n nic) (string, error) {
 	if n.subnet == "" {
 		return n.network, nil
 	}
-	reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, at("subnets", n.subnet), nil)
+	reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, rest.At("subnets", n.subnet), nil)
 	network := reply.Map("subnet").String("network_id")
 	if err == nil && n.network != "" && n.network != network {
 		err = fmt.Errorf("the subnet %s is not on the network %s", n.subnet, n.network)

@@ -5,7 +5,6 @@ package nova
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
@@ -20,15 +19,6 @@ const longNameLimit = 255
 // Types returns the types of this package.
 func Types() []*resource.Type {
 	return []*resource.Type{flavorType(), hostAggregateType(), instanceType(), keyPairType(), serverType(), serverGroupType()}
-}
-
-// at returns the path of an object in a collection, or of something under it.
-func at(collection, id string, under ...string) string {
-	path := collection + "/" + url.PathEscape(id)
-	for _, part := range under {
-		path += "/" + url.PathEscape(part)
-	}
-	return path
 }
 
 // ask makes one call and returns its reply. body may be nil.

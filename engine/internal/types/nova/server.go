@@ -73,7 +73,7 @@ func consoleURLs(ctx context.Context, r *resource.Instance) (any, error) {
 	for _, console := range [][2]string{
 		{"novnc", "vnc"}, {"xvpvnc", "vnc"}, {"spice-html5", "spice"}, {"rdp-html5", "rdp"}, {"serial", "serial"}, {"webmks", "mks"},
 	} {
-		reply, err := ask(ctx, r, cloud.Compute, http.MethodPost, at("servers", r.ID, "remote-consoles"),
+		reply, err := ask(ctx, r, cloud.Compute, http.MethodPost, rest.At("servers", r.ID, "remote-consoles"),
 			value.MapOf("remote_console", value.MapOf("type", console[0], "protocol", console[1])))
 		if refusal, ok := errors.AsType[*cloud.Error](err); ok && refusal.Status != 0 {
 			urls.Set(console[0], refusal.Message) // as in Heat, a console that the cloud lacks fails no output

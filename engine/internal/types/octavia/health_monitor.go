@@ -20,7 +20,7 @@ func healthMonitor() *resource.Type {
 		Name:        "OS::Octavia::HealthMonitor",
 		Description: "Checks the members of a pool, so that those which fail get no traffic.",
 		Properties: resource.Schema{
-			"admin_state_up":   adminStateProperty(),
+			"admin_state_up":   rest.AdminState(),
 			"pool":             {Kind: resource.String, Required: true, Constraints: rest.Is("octavia.pool"), Description: "The name or id of the pool."},
 			"type":             {Kind: resource.String, Required: true, Constraints: rest.OneOf("PING", "TCP", "HTTP", "HTTPS", "UDP-CONNECT"), Description: "The kind of check."},
 			"delay":            {Kind: resource.Integer, Required: true, Updatable: true, Constraints: rest.AtLeast(0), Description: "The seconds between checks."},

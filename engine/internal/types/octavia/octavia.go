@@ -106,16 +106,12 @@ func needsEither(r *resource.Instance, a, b string) error {
 	return resource.Invalid("", "at least one of %s and %s must be given", a, b)
 }
 
-func adminStateProperty() resource.Property {
-	return resource.Property{Kind: resource.Boolean, Updatable: true, Default: true, Description: "False takes it out of service."}
-}
-
 // namedSchema holds what balancers, listeners and pools share.
 func namedSchema() resource.Schema {
 	return resource.Schema{
 		"name":           {Kind: resource.String, Updatable: true, Description: "The name. By default one is made from the names of the stack and the resource."},
 		"description":    {Kind: resource.String, Updatable: true, Default: "", Description: "What it is for."},
-		"admin_state_up": adminStateProperty(),
+		"admin_state_up": rest.AdminState(),
 	}
 }
 

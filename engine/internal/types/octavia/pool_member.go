@@ -24,7 +24,7 @@ func poolMember() *resource.Type {
 		Name:        "OS::Octavia::PoolMember",
 		Description: "An address and port that gets a share of a pool's traffic.",
 		Properties: resource.Schema{
-			"admin_state_up":  adminStateProperty(),
+			"admin_state_up":  rest.AdminState(),
 			"pool":            {Kind: resource.String, Required: true, Constraints: rest.Is("octavia.pool"), Description: "The name or id of its pool."},
 			"address":         {Kind: resource.String, Required: true, Constraints: rest.Is("ip_addr"), Description: "Its IP address."},
 			"protocol_port":   {Kind: resource.Integer, Required: true, Constraints: rest.Between(1, 65535), Description: "The port that it serves on."},

@@ -284,3 +284,12 @@ func (fields Fields) Spare(ctx context.Context, r *resource.Instance, c *resourc
 	}
 	return nil
 }
+
+// At returns the path of an object in a collection, or of something under it.
+func At(collection, id string, under ...string) string {
+	path := collection + "/" + url.PathEscape(id)
+	for _, part := range under {
+		path += "/" + url.PathEscape(part)
+	}
+	return path
+}

@@ -27,6 +27,11 @@ func AtLeast(least float64) []constraint.Constraint {
 	return []constraint.Constraint{constraint.AtLeast(least)}
 }
 
+// AdminState is the admin_state_up of Neutron's and Octavia's objects.
+func AdminState() resource.Property {
+	return resource.Property{Kind: resource.Boolean, Updatable: true, Default: true, Description: "False takes it out of service."}
+}
+
 // Join adds the entries of more to base, and returns it: a shared part of a schema, and a type's own.
 func Join[M ~map[string]V, V any](base, more M) M {
 	maps.Copy(base, more)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
@@ -24,8 +25,8 @@ func autoScalingGroup() *resource.Type {
 			"reach a single member, counting from the oldest.",
 		Properties: resource.Schema{
 			"resource":         {Kind: resource.Map, Description: "What each member is, written like a resource in a template.", Required: true, Updatable: true},
-			"min_size":         {Kind: resource.Integer, Description: "The fewest members.", Required: true, Updatable: true, Constraints: atLeast(0)},
-			"max_size":         {Kind: resource.Integer, Description: "The most members.", Required: true, Updatable: true, Constraints: atLeast(0)},
+			"min_size":         {Kind: resource.Integer, Description: "The fewest members.", Required: true, Updatable: true, Constraints: rest.AtLeast(0)},
+			"max_size":         {Kind: resource.Integer, Description: "The most members.", Required: true, Updatable: true, Constraints: rest.AtLeast(0)},
 			"desired_capacity": {Kind: resource.Integer, Description: "The size after a create or update. Without it, an update keeps the present size.", Updatable: true},
 			"cooldown":         {Kind: resource.Integer, Description: "Seconds without scaling after creation, and after a policy that names no cooldown.", Updatable: true},
 			"rolling_updates": {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kiln-project/kiln/engine/internal/constraint"
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
@@ -199,20 +199,16 @@ func BatchPolicy() resource.Schema {
 
 func batchFields() resource.Schema {
 	return resource.Schema{
-		"max_batch_size": {Kind: resource.Integer, Description: "The most members in one batch.", Default: 1, Constraints: atLeast(1)},
-		"pause_time":     {Kind: resource.Number, Description: "Seconds to wait between batches.", Default: 0, Constraints: atLeast(0)},
+		"max_batch_size": {Kind: resource.Integer, Description: "The most members in one batch.", Default: 1, Constraints: rest.AtLeast(1)},
+		"pause_time":     {Kind: resource.Number, Description: "Seconds to wait between batches.", Default: 0, Constraints: rest.AtLeast(0)},
 	}
 }
 
 func rollingFields() resource.Schema {
 	fields := batchFields()
 	fields["min_in_service"] = resource.Property{
-		Kind: resource.Integer, Default: 0, Constraints: atLeast(0),
+		Kind: resource.Integer, Default: 0, Constraints: rest.AtLeast(0),
 		Description: "The fewest members left untouched at any time. Extra members are added if need be.",
 	}
 	return fields
-}
-
-func atLeast(least float64) []constraint.Constraint {
-	return []constraint.Constraint{constraint.AtLeast(least)}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/cloud"
 )
@@ -37,8 +38,8 @@ func healingOf(r *resource.Instance) (healing, error) {
 		return healing{}, resource.Invalid("", "%s in the metadata must be true, false or a map, not %s", healingKey, value.Kind(given))
 	}
 	read := resource.Schema{
-		"interval":       {Kind: resource.Number, Default: 30, Constraints: atLeast(1)},
-		"max_batch_size": {Kind: resource.Integer, Default: 1, Constraints: atLeast(1)},
+		"interval":       {Kind: resource.Number, Default: 30, Constraints: rest.AtLeast(1)},
+		"max_batch_size": {Kind: resource.Integer, Default: 1, Constraints: rest.AtLeast(1)},
 	}.Coerce(settings, false)
 	if len(read.Problems) > 0 {
 		p := read.Problems[0]

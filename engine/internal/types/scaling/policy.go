@@ -13,6 +13,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/constraint"
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/types/guest"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
@@ -66,7 +67,7 @@ func (p policy) build(name string) *resource.Type {
 				Required: true, Updatable: true, Constraints: []constraint.Constraint{constraint.OneOf(p.kinds...)},
 			},
 			p.cooldown: {Kind: p.number, Description: "Seconds in which no policy scales the group after this one has. The default is the group's.", Updatable: true},
-			p.minStep:  {Kind: resource.Integer, Description: "The fewest members that a percentage adds or removes.", Updatable: true, Constraints: atLeast(0)},
+			p.minStep:  {Kind: resource.Integer, Description: "The fewest members that a percentage adds or removes.", Updatable: true, Constraints: rest.AtLeast(0)},
 		},
 		Deferred:   true,
 		Repeatable: true,

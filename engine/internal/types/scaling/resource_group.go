@@ -11,6 +11,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/constraint"
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
@@ -24,7 +25,7 @@ func resourceGroup() *resource.Type {
 		Description: "A number of like resources, named by index. Any attribute of the members gives a list with one " +
 			"entry each; resource.N and resource.N.ATTRIBUTE reach a single member.",
 		Properties: resource.Schema{
-			"count": {Kind: resource.Integer, Description: "How many members there are.", Default: 1, Updatable: true, Constraints: atLeast(0)},
+			"count": {Kind: resource.Integer, Description: "How many members there are.", Default: 1, Updatable: true, Constraints: rest.AtLeast(0)},
 			"index_var": {
 				Kind: resource.String, Default: "%index%", Constraints: []constraint.Constraint{constraint.MinLength(3)},
 				Description: "The text in the members' property values that stands for each member's index.",

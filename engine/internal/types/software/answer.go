@@ -12,6 +12,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/types/guest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // standardOutputs are those that every deployment has.
@@ -50,7 +51,7 @@ func (l Library) answer(ctx context.Context, d Deployment, details any) (Deploym
 	if code := template.Text(orElse(sent.Get("deploy_status_code"), "")); code != "" && code != "0" {
 		complaints = append(complaints, "deploy_status_code is "+code)
 	}
-	for _, declared := range mapped(items(c.Outputs), resource.PropsOf) {
+	for _, declared := range slicex.Map(items(c.Outputs), resource.PropsOf) {
 		name := declared.String("name")
 		if v, isSent := sent.Values.Lookup(name); isSent {
 			outputs.Set(name, v)

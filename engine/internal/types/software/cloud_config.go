@@ -13,6 +13,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template/tree"
 	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 func cloudConfig() *resource.Type {
@@ -42,7 +43,7 @@ func yamlNode(v any) *yaml.Node {
 			node.Content = append(node.Content, yamlNode(key), yamlNode(v.Get(key)))
 		}
 	case []any:
-		node.Kind, node.Content = yaml.SequenceNode, mapped(v, yamlNode)
+		node.Kind, node.Content = yaml.SequenceNode, slicex.Map(v, yamlNode)
 	case string:
 		if node.Value = v; !tree.StaysText(v) || otherType().MatchString(v) || strings.Contains(v, "\n") {
 			node.Style = yaml.SingleQuotedStyle

@@ -12,6 +12,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/types/guest"
 	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // The groups that have a meaning to Kiln. Any other only names a hook on the server.
@@ -34,7 +35,7 @@ func configType(t resource.Type, group string, compose composer) *resource.Type 
 		if err != nil {
 			return err
 		}
-		c.Inputs, c.Outputs = mapped(items(c.Inputs), withEmptyDefault), mapped(items(c.Outputs), described)
+		c.Inputs, c.Outputs = slicex.Map(items(c.Inputs), withEmptyDefault), slicex.Map(items(c.Outputs), described)
 		r.ID = configID(r)
 		c.ID, c.Name, c.Group, c.Content = r.ID, r.PhysicalName(), orElse(r.Props.Marked("group"), group), content
 		r.SetAttributes(value.MapOf("config", content))
@@ -112,7 +113,7 @@ func component() *resource.Type {
 		}}),
 		Validate: validateComponent,
 	}, componentGroup, func(_ context.Context, r *resource.Instance) (any, error) {
-		return value.MapOf("configs", mapped(items(r.Props.Marked("configs")), func(given any) any {
+		return value.MapOf("configs", slicex.Map(items(r.Props.Marked("configs")), func(given any) any {
 			config := entries(given)
 			return value.MapOf("actions", config.Get("actions"), "config", config.Get("config"), "tool", config.Get("tool"))
 		})), nil

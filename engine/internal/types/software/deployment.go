@@ -15,6 +15,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // LongestServerID bounds the id of a deployment's server, in bytes.
@@ -329,7 +330,7 @@ func decideDeployment(ctx context.Context, r *resource.Instance, c *resource.Cha
 		return ignoreGone(err)
 	}
 	before := inputValues(applied.Inputs)
-	for _, input := range mapped(givenInputs(r, source), resource.PropsOf) {
+	for _, input := range slicex.Map(givenInputs(r, source), resource.PropsOf) {
 		if was, had := before.Lookup(input.String("name")); had && input.Bool("replace_on_change") && !value.Equal(was, input.Get("value")) {
 			c.ReplaceFor("input_values")
 			break

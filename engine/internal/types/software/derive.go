@@ -6,6 +6,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/types/guest"
 	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // The inputs that tell an agent where its answer goes.
@@ -105,7 +106,7 @@ func ownInputs(r *resource.Instance, action string) ([]any, error) {
 // inputValues returns the values of a derived config's inputs, by name.
 func inputValues(inputs any) *value.Map {
 	values := &value.Map{}
-	for _, entry := range mapped(items(inputs), entries) {
+	for _, entry := range slicex.Map(items(inputs), entries) {
 		values.Set(text(entry.Get("name")), entry.Get("value"))
 	}
 	return values
@@ -124,7 +125,7 @@ func (f *filler) fill(v any) any {
 	case value.Secret:
 		return value.Hide(f.fill(v.Value))
 	case []any:
-		return mapped(v, f.fill)
+		return slicex.Map(v, f.fill)
 	case *value.Map:
 		if name, isText := value.Reveal(v.Get(f.key)).(string); isText && v.Len() == 1 {
 			if !f.values.Has(name) {

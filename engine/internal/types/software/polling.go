@@ -13,6 +13,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/types/rest"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/cloud"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // This file is for server types: it sets up how their agent, os-collect-config, polls for deployments.
@@ -89,7 +90,7 @@ func metadataObject(r *resource.Instance) guest.Object {
 }
 
 func objectsIn(p resource.Props) []guest.Object {
-	return mapped(p.Maps(objectsKey), func(o resource.Props) guest.Object {
+	return slicex.Map(p.Maps(objectsKey), func(o resource.Props) guest.Object {
 		return guest.Object{Container: o.String("container"), Name: o.String("object")}
 	})
 }
@@ -163,7 +164,7 @@ func (l Library) withDeployments(ctx context.Context, own *value.Map, serverID s
 	configs, err := l.Deployed(ctx, serverID)
 	metadata := own.Clone()
 	if len(configs) > 0 || !metadata.Has("deployments") {
-		metadata.Set("deployments", mapped(configs, func(c Config) any { return c.document() }))
+		metadata.Set("deployments", slicex.Map(configs, func(c Config) any { return c.document() }))
 	}
 	return metadata, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/value"
+	"github.com/kiln-project/kiln/internal/slicex"
 )
 
 // The kinds of record. A config that was derived for a deployment is keyed by
@@ -148,7 +149,7 @@ func (l Library) Deployment(ctx context.Context, id string) (Deployment, error) 
 // Deployments returns the deployments to a server, or with "" all, oldest first.
 func (l Library) Deployments(ctx context.Context, serverID string) ([]Deployment, error) {
 	records, err := l.Records.List(ctx, deploymentKind, serverID)
-	return mapped(records, deploymentOf), err
+	return slicex.Map(records, deploymentOf), err
 }
 
 // PutDeployment stores a new or changed deployment.
@@ -167,7 +168,7 @@ func (l Library) RemoveDeployment(ctx context.Context, id string) error {
 // pruneDerived removes the configs that were derived for a deployment, but one.
 func (l Library) pruneDerived(ctx context.Context, deploymentID, keep string) error {
 	records, err := l.Records.List(ctx, ConfigKind, deploymentID)
-	ids := slices.DeleteFunc(mapped(records, func(r resource.Record) string { return r.ID }), func(id string) bool { return id == keep })
+	ids := slices.DeleteFunc(slicex.Map(records, func(r resource.Record) string { return r.ID }), func(id string) bool { return id == keep })
 	if err != nil || len(ids) == 0 {
 		return err
 	}
@@ -263,16 +264,8 @@ func entries(v any) *value.Map {
 // items is entries for a list.
 func items(v any) []any {
 	if secret, whole := v.(value.Secret); whole {
-		return mapped(items(secret.Value), value.Hide)
+		return slicex.Map(items(secret.Value), value.Hide)
 	}
 	list, _ := v.([]any)
 	return list
-}
-
-func mapped[T, U any](list []T, f func(T) U) []U {
-	results := make([]U, len(list))
-	for i, item := range list {
-		results[i] = f(item)
-	}
-	return results
 }
