@@ -7,7 +7,7 @@ SEED ?= 1
 .PHONY: build run test test-cloud crash generate lint lint-dashboard bench clean
 
 build: ## Write bin/kiln
-	go build -trimpath -o bin/kiln ./cmd/kiln
+	go build -o bin/kiln ./cmd/kiln
 
 run: build ## Serve on 127.0.0.1:8004, with the sandbox as the cloud
 	bin/kiln serve
