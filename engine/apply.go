@@ -276,6 +276,9 @@ func (r *run) act(node int, d *decision) {
 		r.await(row, node)
 		if converges(kind.action()) {
 			o.beginStepWith(row, next, d.nested)
+			for _, warning := range w.warnings {
+				o.rowEvent(row, row.State, "Warning: "+warning.Error())
+			}
 		} else {
 			o.beginStep(row, next)
 		}

@@ -24,6 +24,8 @@ type wanted struct {
 	// vague says that not even the names of the properties are known.
 	vague  bool
 	remote []resource.RemoteCheck
+	// warnings are the type's, mostly of properties that Heat accepts and that have no effect.
+	warnings diag.List
 }
 
 // evaluator computes an expression, and gathers what is wrong with it.
@@ -91,6 +93,7 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 	if typ.Validate != nil && !w.vague && def.ExternalID == "" && problems.Err() == nil {
 		more := w.problems(e.guard(func() error { return typ.Validate(instance(w)) }))
 		more.MarkLate()
+		w.warnings = more // no error among them lets the resource begin
 		problems = append(problems, more...)
 	}
 	if def.Undecided { // it may never exist

@@ -84,7 +84,6 @@ func (f fleet) build(t resource.Type) *resource.Type {
 		return ro, err
 	}
 	built := group{survey: survey, output: fleetOutput, finished: f.sizing.startCooldown}.build(t)
-	built.Create.Start = warningOfZones(built.Create.Start)
 	return built
 }
 
@@ -133,7 +132,7 @@ const (
 )
 
 func validateZones(r *resource.Instance) error {
-	if r.Token == "" && namesZone(r) {
+	if namesZone(r) {
 		return warning("AvailabilityZones", zonesIgnored)
 	}
 	return nil
@@ -141,16 +140,6 @@ func validateZones(r *resource.Instance) error {
 
 func namesZone(r *resource.Instance) bool {
 	return slices.ContainsFunc(r.Props.Strings("AvailabilityZones"), func(zone string) bool { return zone != "" && zone != "nova" })
-}
-
-// warningOfZones repeats the warning in an event, since a create shows no others.
-func warningOfZones(start resource.Func) resource.Func {
-	return func(ctx context.Context, r *resource.Instance) error {
-		if namesZone(r) {
-			r.Event("AvailabilityZones " + zonesIgnored)
-		}
-		return start(ctx, r)
-	}
 }
 
 func (f fleet) definition(ctx context.Context, r *resource.Instance) (*value.Map, error) {

@@ -70,7 +70,7 @@ func loadBalancer() *resource.Type {
 		Repeatable: true,
 		Validate:   validateBalancer,
 		Child:      func(_ context.Context, r *resource.Instance) (resource.Child, error) { return balancerChild(r), nil },
-		Create:     resource.Action{Start: warningOfZones(configureBalancer)},
+		Create:     resource.Action{Start: configureBalancer},
 		Update:     resource.Action{Start: configureBalancer},
 		Background: resource.Action{Start: func(_ context.Context, r *resource.Instance) error {
 			r.SetChild(balancerChild(r))

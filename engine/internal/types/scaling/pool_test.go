@@ -196,7 +196,7 @@ func TestRemappingEitherNameRemapsTheMembers(t *testing.T) {
 
 func TestAZoneThatHasNoEffectGivesAnEvent(t *testing.T) {
 	s := start(t).Create(strings.Replace(pools["AWS"], "[nova]", "[east, west]", 1), params{"size": 0})
-	equal(t, len(reasons(s, "AvailabilityZones has no effect")), 1)
+	equal(t, len(reasons(s, "AvailabilityZones: has no effect")), 1)
 }
 
 func TestBadGroupsAreRefusedByName(t *testing.T) {
