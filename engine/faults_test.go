@@ -105,3 +105,23 @@ func TestDeleteWaitsForACreateThatHasYetToLand(t *testing.T) {
 	s.Want("DELETE_COMPLETE")
 	kilntest.Equal(t, len(k.Sandbox().Inventory()), 0)
 }
+
+func TestAttachmentThatLandsJustBeforeItsRepeatCounts(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t)
+	server := func(networks string) string {
+		return "resources: {server: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.nano, networks: [" + networks + "]}}}"
+	}
+	s := k.Create(server("{network: private}"))
+	k.Inject(sandbox.Fault{Method: http.MethodPost, Path: "/os-interface$", Count: 1, Late: true, Delay: 500 * time.Millisecond})
+	k.Inject(sandbox.Fault{Method: http.MethodPost, Path: "/os-interface$", Delay: 500 * time.Millisecond})
+	s.Update(server("{network: private}, {subnet: private-subnet}"))
+}
+
+func TestServerGroupIsFoundAfterALostReply(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t)
+	k.Inject(sandbox.Fault{Method: http.MethodPost, Path: "/os-server-groups$", Count: 1, LoseReply: true})
+	k.Create("resources: {group: {type: OS::Nova::ServerGroup}}")
+	kilntest.Equal(t, len(k.Sandbox().Inventory()), 1)
+}

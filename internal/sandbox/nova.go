@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math/big"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -283,6 +284,11 @@ func serverGroupRoutes(rt *router) {
 		table: "server_groups", label: "InstanceGroup", path: "/v2.1/os-server-groups", one: "server_group",
 		verbs: "list show create delete", createStatus: http.StatusOK,
 		fields: doc{"name": "", "policy": nil, "policies": []any{}, "rules": doc{}}, required: "name",
+		filters: func(q url.Values) {
+			if q.Has("name") { // Nova ignores it before 2.75
+				invalid("Server groups cannot be filtered by name.")
+			}
+		},
 		create: func(c *call, row doc) {
 			c.since(64, c.input("server_group"), "policy rules")
 			c.until(64, c.input("server_group"), "policies")

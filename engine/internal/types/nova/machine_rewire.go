@@ -225,7 +225,16 @@ func (m machine) defaultNetwork(ctx context.Context) (string, error) {
 // attach returns when the server has the port.
 func (m machine) attach(ctx context.Context, port, tag string) error {
 	request := setFilled(value.MapOf("port_id", port), "tag", tag)
-	return tell(ctx, m.Instance, cloud.Compute, http.MethodPost, rest.At("servers", m.ID, "os-interface"), value.MapOf("interfaceAttachment", request))
+	refusal := tell(ctx, m.Instance, cloud.Compute, http.MethodPost, rest.At("servers", m.ID, "os-interface"), value.MapOf("interfaceAttachment", request))
+	if !m.Resumed || !cloud.IsConflict(refusal) {
+		return refusal
+	}
+	// A call that was cut off may have attached it since the server's ports were listed.
+	reply, err := ask(ctx, m.Instance, cloud.Network, http.MethodGet, rest.At("ports", port), nil)
+	if err != nil || reply.Map("port").String("device_id") == m.ID {
+		return err
+	}
+	return refusal
 }
 
 // detachAll reports whether none of the ports is among those attached, and asks Nova to detach those that are.

@@ -2,6 +2,7 @@ package nova
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/types/rest"
@@ -18,6 +19,13 @@ func serverGroupType() *resource.Type {
 		Name: "OS::Nova::ServerGroup",
 		Description: "A rule that keeps servers together or apart. Nova lets it carry no marker, so if the template " +
 			"names it and the answer to its creation is lost, an event warns of a possible orphan.",
+		Find: func(ctx context.Context, r *resource.Instance) ([]string, error) {
+			// Nova refuses a filter by name.
+			found, err := groups.List(ctx, r, nil)
+			return idsOf(slices.DeleteFunc(found, func(group resource.Props) bool {
+				return group.String("name") != r.ShortName(longNameLimit)
+			})), err
+		},
 		Properties: resource.Schema{
 			"name": text("Its name; a generated one if left out."),
 			"policies": {
