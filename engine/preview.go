@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/identity"
 	"github.com/kiln-project/kiln/store"
@@ -45,6 +46,7 @@ func (e *Engine) PreviewCreate(ctx context.Context, caller identity.Caller, req 
 	preview := &StackPreview{Resources: previewTree(sp, req.Name, ""), StackDetail: StackDetail{
 		Stack:      Stack{Name: req.Name, Project: caller.ProjectID, Username: caller.UserName, Description: c.def.Template.Description, Tags: c.settings.Tags},
 		Parameters: c.def.ShownParameters(), DisableRollback: !c.settings.Rollback, TimeoutMins: c.settings.TimeoutMins,
+		Outputs: previewOutputs(c.def),
 	}}
 	return preview, ctx.Err()
 }
@@ -52,6 +54,19 @@ func (e *Engine) PreviewCreate(ctx context.Context, caller identity.Caller, req 
 func (e *Engine) planCreate(ctx context.Context, caller identity.Caller, c *checked) *stackPlan {
 	t := &tree{e: e, caller: e.config.Identity.Session(caller), whole: true, root: &rootState{}}
 	return (&planner{ctx: ctx, tree: t, settings: c.settings}).plan(c.def, nil)
+}
+
+// previewOutputs gives what is known before anything is built. The rest is null, and secrets are masked.
+func previewOutputs(d *definition) []Output {
+	outputs := make([]Output, len(d.Outputs))
+	for i, output := range d.Outputs {
+		v, err := d.Eval(output.Value, template.Unbuilt{})
+		outputs[i] = Output{Key: output.Name, Description: output.Description, Value: value.JSON(v)}
+		if err != nil {
+			outputs[i].Error = outputError(err)
+		}
+	}
+	return outputs
 }
 
 func previewTree(sp *stackPlan, stackName, parent string) []Previewed {

@@ -59,7 +59,7 @@ func (s *Server) PreviewStack(ctx context.Context, r api.PreviewStackRequestObje
 	}
 	preview.ID = unbornID
 	stack := showStack(ctx, &preview.StackDetail)
-	stack.StackStatus, stack.CreationTime, stack.Outputs = "", seconds(time.Now()), []api.Output{}
+	stack.StackStatus, stack.CreationTime = "", seconds(time.Now())
 	stack.Resources = previewTree(preview.Project, preview.Resources)
 	return api.PreviewStack200JSONResponse{Stack: stack}, nil
 }

@@ -102,6 +102,19 @@ func TestPreviewsStoreNothing(t *testing.T) {
 	kilntest.Equal(t, s.Show().StackStatus, "CREATE_COMPLETE")
 }
 
+func TestPreviewShowsTheOutputsThatAreKnown(t *testing.T) {
+	preview := kilntest.Start(t).Do(http.MethodPost, "/stacks/preview", kilntest.Request(`
+parameters:
+  word: {type: string, default: hi}
+  key: {type: string, default: k, hidden: true}
+resources: {box: {type: OS::Heat::None}}
+outputs:
+  word: {value: {get_param: word}}
+  key: {value: {get_param: key}}
+  box: {value: {get_resource: box}}`))
+	kilntest.Equal(t, preview.Pick("stack", "outputs", "output_value"), []any{"hi", "******", nil})
+}
+
 func TestActions(t *testing.T) {
 	s := kilntest.Start(t).Create(pair)
 	s.Act("suspend").Act("resume").Act("check")
