@@ -161,6 +161,7 @@ func applySelect(e *evaluator, c *call, args any) (any, error) {
 	var item any
 	var found bool
 	switch from := from.(type) {
+	case nil:
 	case *value.Map:
 		key, ok := index.(string)
 		if !ok {

@@ -183,6 +183,9 @@ func applyMapReplace(e *evaluator, c *call, args any) (any, error) {
 	result := value.NewMap(input.Len())
 	for key, v := range input.All() {
 		if renamed := keys.Get(key); renamed != nil && renamed != key {
+			if isCollection(renamed) {
+				return nil, mustBe("a new key", "a string", renamed)
+			}
 			if key = keyText(renamed); input.Has(key) || result.Has(key) {
 				return nil, fmt.Errorf("the new key %s collides with one that the map has", e.quote(key))
 			}

@@ -198,7 +198,7 @@ func applyFacade(e *evaluator, c *call, _ any) (any, error) {
 	return &value.Map{}, nil
 }
 
-func checkYAQL(_ compiler, c *call) error {
+func checkYAQL(in compiler, c *call) error {
 	keys := c.node.Map().Keys()
 	if !c.node.Map().Has("expression") || slices.ContainsFunc(keys, func(key string) bool { return key != "expression" && key != "data" }) {
 		return c.usage()
@@ -210,6 +210,8 @@ func checkYAQL(_ compiler, c *call) error {
 			return lateMistake{err}
 		}
 		c.prepared = parsed
+	} else if v := value.Reveal(source.Value); value.Kind(v) != "a string" && !isUnknown(v) && !in.isCall(v) {
+		return lateMistake{mustBe("the expression", "a string", v)}
 	}
 	return nil
 }

@@ -77,6 +77,7 @@ func TestRefusals(t *testing.T) {
 		{resource("properties: {k: {get_param: x}}"), plain, "Property error: : resources.r.properties.k: : The Parameter (x) was not provided.\n"},
 		{resource("properties: {k: {make_url: {port: 0}}}"), plain, "from 1 to 65535"},
 		{resource("properties: {k: {yaql: {expression: 1 +}}}"), plain, "YAQL syntax error"},
+		{resource("metadata: {k: {yaql: {expression: 1}}}"), plain, "must be a string, not a number"},
 		{resource("condition: false, properties: {k: {list_join: 5}}"), plain, "list_join takes [delimiter"},
 		{resource("condition: {get_param: x}"), kindMissing, "(x)"},
 		{resource("condition: c") + "\nconditions: {c: {not: d}, d: {not: c}}", plain, "depends on itself"},
