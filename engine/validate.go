@@ -199,7 +199,9 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 		return nil, err
 	}
 	doc := describe(d, v.root.items)
-	doc.Set("Environment", maskedEnvironment(d, d))
+	env := maskedEnvironment(d, d)
+	env.Delete("encrypted_param_names") // Heat's acceptance suite compares the whole answer
+	doc.Set("Environment", env)
 	return &Validated{Document: value.JSON(doc), Sources: Sources{d, d}}, nil
 }
 

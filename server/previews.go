@@ -89,7 +89,7 @@ func showPreviewed(project string, p *engine.Previewed) api.PreviewedResource {
 		stack.StackID = unbornID
 	}
 	resource := stack
-	resource.Path = resourcePath(p.Name)
+	resource.Path = "/resources/" + p.Name
 	attributes := map[string]json.RawMessage{}
 	for _, name := range p.Attributes {
 		attributes[name] = nil
