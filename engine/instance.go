@@ -153,6 +153,12 @@ func (s scope) Attributes(name string) (any, error) {
 		return nil, err
 	}
 	names, err := h.attributeNames(s.ctx)
+	// As in Heat, an attribute beyond the schema, such as a deployment's output, is among them if the template reads it whole.
+	for _, use := range s.def.AttributeRefs(name) {
+		if use.Name != "" && use.Name != "show" && len(use.Path) == 0 && !slices.Contains(names, use.Name) {
+			names = append(names, use.Name)
+		}
+	}
 	all := value.NewMap(len(names))
 	for _, attribute := range names {
 		v, err := h.Attribute(s.ctx, attribute)

@@ -66,6 +66,17 @@ func TestAKeyReachesWhatItsUsersPoliciesAllow(t *testing.T) {
 	equal(t, []int{status("open"), describe(t, k, s, s.Text("access"), s.Text("secret"), "open")}, []int{403, 403})
 }
 
+func TestAResourceMustBeInEachOfAUsersPolicies(t *testing.T) {
+	k, _ := start(t, kilntest.WithKeystone())
+	s := k.Create(strings.Replace(userTemplate, "[policy], LoginProfile: {Password: Hush-hush-1}}}",
+		"[wide, policy]}}\n\t  wide: {type: OS::Heat::AccessPolicy, properties: {AllowedResources: [open, shut]}}", 1))
+	status := func(resource string) int { return describe(t, k, s, s.Text("access"), s.Text("secret"), resource) }
+	equal(t, []int{status("open"), status("shut"), status("user")}, []int{200, 403, 403})
+
+	s.Update(strings.Replace(userTemplate, "AllowedResources: [open]", "AllowedResources: [shut]", 1))
+	equal(t, []int{status("open"), status("shut")}, []int{403, 200})
+}
+
 func TestAnAdoptedKeyStaysTheSame(t *testing.T) {
 	k, _ := start(t)
 	s := k.Create(userTemplate)

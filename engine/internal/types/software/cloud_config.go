@@ -2,6 +2,7 @@ package software
 
 import (
 	"context"
+	"crypto/rand"
 	"math"
 	"regexp"
 	"slices"
@@ -22,10 +23,17 @@ func cloudConfig() *resource.Type {
 		Description: "Settings for cloud-init, written out as a #cloud-config document for a server's user data.",
 		Properties:  resource.Schema{"cloud_config": {Kind: resource.Map, Description: "The settings."}},
 	}, noGroup, func(_ context.Context, r *resource.Instance) (any, error) {
-		// The layout is Heat's, so that an adopted server's user data does not change.
-		document, err := yaml.Dump(yamlNode(r.Props.Get("cloud_config")), yaml.WithLineWidth(80), yaml.WithUnicode(false))
-		return markedLike(r.Props.Marked("cloud_config"), "#cloud-config\n"+string(document)), err
+		document, err := cloudYAML(r.Props.Get("cloud_config"))
+		return markedLike(r.Props.Marked("cloud_config"), "#cloud-config\n"+document), err
 	})
+}
+
+// cloudYAML keeps to Heat's layout, so that an adopted server's user data does not change.
+func cloudYAML(settings any) (string, error) {
+	// Heat indents the quote that follows a final line break; the library does so only if text comes first.
+	filler := rand.Text()
+	document, err := yaml.Dump(yamlNode(settings, filler), yaml.WithLineWidth(80), yaml.WithUnicode(false))
+	return strings.ReplaceAll(string(document), filler, ""), err
 }
 
 // otherType matches what is text to a template, but a date or a special key to cloud-init.
@@ -33,20 +41,23 @@ var otherType = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?([Tt \t]+\d\d?:\d\d:\d\d.*)?|=|<<)$`)
 })
 
-// yamlNode spells v for cloud-init, which reads YAML 1.1.
-func yamlNode(v any) *yaml.Node {
+// yamlNode spells v for cloud-init, which reads YAML 1.1. It puts filler after each final line break.
+func yamlNode(v any, filler string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode}
 	switch v := v.(type) {
 	case *value.Map:
 		node.Kind = yaml.MappingNode
 		for _, key := range slices.Sorted(slices.Values(v.Keys())) {
-			node.Content = append(node.Content, yamlNode(key), yamlNode(v.Get(key)))
+			node.Content = append(node.Content, yamlNode(key, filler), yamlNode(v.Get(key), filler))
 		}
 	case []any:
-		node.Kind, node.Content = yaml.SequenceNode, slicex.Map(v, yamlNode)
+		node.Kind, node.Content = yaml.SequenceNode, slicex.Map(v, func(item any) *yaml.Node { return yamlNode(item, filler) })
 	case string:
 		if node.Value = v; !tree.StaysText(v) || otherType().MatchString(v) || strings.Contains(v, "\n") {
 			node.Style = yaml.SingleQuotedStyle
+		}
+		if strings.HasSuffix(v, "\n") {
+			node.Value += filler
 		}
 	case float64:
 		node.Value = yamlFloat(v)

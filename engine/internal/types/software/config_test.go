@@ -64,12 +64,13 @@ func TestCloudConfigKeepsEachValuesType(t *testing.T) {
 		    type: OS::Heat::CloudConfig
 		    properties:
 		      cloud_config:
-		        texts: ["yes", "0644", "1:30", "2020-01-02", "", "a: b", "é", "two\nlines", plain]
+		        texts: ["yes", "0644", "1:30", "2020-01-02", "", "a: b", "é", "two\nlines", plain, {file: "line\n"}, "é\n"]
 		        others: [true, null, 3, 1.5, 1.0e+20, {}]
 		outputs: {text: {value: {get_attr: [init, config]}}}`)
 	kilntest.Equal(t, s.Output("text"), strings.Join([]string{
 		"#cloud-config", "others:", "- true", "- null", "- 3", "- 1.5", "- 1.0e+20", "- {}",
-		"texts:", "- 'yes'", "- '0644'", "- '1:30'", "- '2020-01-02'", "- ''", "- 'a: b'", `- "\xE9"`, "- 'two", "", "  lines'", "- plain", "",
+		"texts:", "- 'yes'", "- '0644'", "- '1:30'", "- '2020-01-02'", "- ''", "- 'a: b'", `- "\xE9"`, "- 'two", "", "  lines'", "- plain",
+		"- file: 'line", "", "    '", `- "\xE9\n"`, "",
 	}, "\n"))
 }
 

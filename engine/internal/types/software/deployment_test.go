@@ -69,6 +69,15 @@ func answer(k *kilntest.Kiln, in object, body any) *kilntest.Reply {
 	return user.Do(http.MethodPost, fmt.Sprintf("/stacks/%s/resources/%s/signal", in["deploy_stack_id"], in["deploy_resource_name"]), body)
 }
 
+func TestAllAttributesIncludeTheOutputsThatTheTemplateReads(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t)
+	s := k.BeginCreate(rollout + "\n\t  all: {value: {get_attr: [rollout]}}")
+	answer(k, offered(s, "CREATE"), object{"deploy_stdout": "said", "result": 42})
+	kilntest.Equal(t, s.Want("CREATE_COMPLETE").Output("all"),
+		object{"deploy_stdout": "said", "deploy_stderr": nil, "deploy_status_code": nil, "result": 42})
+}
+
 func TestADeploymentRunsOnEachActionOverEachTransport(t *testing.T) {
 	t.Parallel()
 	for _, transport := range []string{"CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL"} {

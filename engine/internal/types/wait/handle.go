@@ -138,6 +138,8 @@ func heatHandle() *resource.Type {
 func directions(_ context.Context, r *resource.Instance) (any, error) {
 	found := &value.Map{}
 	switch transportOf(r) {
+	case guest.TokenSignal:
+		return "null", nil // as in Heat
 	case guest.CFNSignal:
 		signed, err := guest.WaitURL(r)
 		if err != nil {

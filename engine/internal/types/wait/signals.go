@@ -72,7 +72,7 @@ func (f format) add(received *value.Map, details any) resource.Props {
 			break
 		}
 	}
-	signal := value.MapOf(f.status, success, f.reason, "Signal "+id+" received", f.data, given.Get(f.data))
+	signal := value.MapOf(f.status, success, f.reason, fmt.Sprintf("Signal %d received", received.Len()+1), f.data, given.Get(f.data))
 	for _, key := range []string{f.status, f.reason} {
 		if given.Has(key) {
 			signal.Set(key, template.Text(given.Get(key)))

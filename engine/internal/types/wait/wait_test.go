@@ -80,6 +80,8 @@ func TestSignalsWithOneIDCountOnce(t *testing.T) {
 	s.Signal("handle", `{"data": "last", "reason": "done"}`).Want("CREATE_COMPLETE")
 	kilntest.Equal(t, s.Output("data"), `{"2": {"\u00e9": true}, "3": null, "4": "last"}`)
 	kilntest.Equal(t, s.Metadata("handle", "4"), map[string]any{"status": "SUCCESS", "reason": "done", "data": "last"})
+	s.Signal("handle", `{"id": "web"}`)
+	kilntest.Equal(t, []any{s.Metadata("handle", "web", "reason"), s.Output("signal")}, []any{"Signal 4 received", "null"})
 }
 
 func TestSignalsThatArriveTogetherAllCount(t *testing.T) {
