@@ -170,6 +170,10 @@ func (s *planScope) planResource(node int) *planItem {
 		func(w *wanted) *resource.Instance { return s.instance(w, nil) })
 	s.report(problems...)
 	if item.err = problems.Err(); item.err != nil {
+		// The validate route shows the parameters of a nested template whatever is passed to it.
+		if s.allowMissing && !s.brief && item.want.Impl == "" && !item.want.vague {
+			_ = s.planNested(item) // it reports its problems itself
+		}
 		return item
 	}
 	c.want, c.converge, c.restricted = item.want, s.converge, d.env.layered.RestrictedActions(def.Name)

@@ -199,9 +199,7 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 		return nil, err
 	}
 	doc := describe(d, v.root.items)
-	env := maskedEnvironment(d, d)
-	env.Delete("encrypted_param_names") // Heat's acceptance suite compares the whole answer
-	doc.Set("Environment", env)
+	doc.Set("Environment", validatedEnvironment(d))
 	return &Validated{Document: value.JSON(doc), Sources: Sources{d, d}}, nil
 }
 
@@ -217,6 +215,21 @@ func (e *Engine) Inspect(ctx context.Context, caller identity.Caller, req Reques
 	v.allowMissing = true
 	problems, err = v.check(d, problems)
 	return document, problems.Errors(), err
+}
+
+// validatedEnvironment has the oddities of Heat's answer, which its acceptance suite
+// compares whole: no encrypted_param_names, and each template that serves as a type mapped to itself.
+func validatedEnvironment(d *definition) *value.Map {
+	env := maskedEnvironment(d, d)
+	env.Delete("encrypted_param_names")
+	registry := resource.PropsOf(env.Get("resource_registry")).Values.Clone()
+	for _, def := range d.Resources {
+		if _, isFile := d.files.all[def.Type]; isFile && !registry.Has(def.Type) {
+			registry.Set(def.Type, def.Type)
+		}
+	}
+	env.Set("resource_registry", registry)
+	return env
 }
 
 // describe lists a template's parameters, and those of the nested stacks that items hold.

@@ -31,3 +31,22 @@ func TestRefusedValidationListsEveryMistake(t *testing.T) {
 		  b: {type: OS::Heat::TestResource, properties: {valeu: 1}}
 		`).Refused(http.StatusBadRequest, "HTTPBadRequest", "template:2:", "wait_secs", "template:3:", `did you mean "value"`)
 }
+
+func TestValidatedEnvironmentIsAsHeatShowsIt(t *testing.T) {
+	t.Parallel()
+	reply := kilntest.Start(t).Validate("resources: {r: {type: inner.yaml}}", kilntest.Files{"inner.yaml": "resources: {}"})
+	kilntest.Equal(t, reply.Pick("Environment"), object{
+		"parameters": object{}, "parameter_defaults": object{}, "event_sinks": []string{},
+		"resource_registry": object{"inner.yaml": "inner.yaml", "resources": object{}},
+	})
+}
+
+func TestNestedParametersShowDespiteAWrongProperty(t *testing.T) {
+	t.Parallel()
+	body := kilntest.Request("resources: {outer: {type: outer.yaml}}", kilntest.Files{
+		"outer.yaml": "resources: {inner: {type: inner.yaml, properties: {colour: red}}}",
+		"inner.yaml": "parameters: {size: {type: number, default: 3}}\nresources: {}",
+	})
+	reply := kilntest.Start(t).Do(http.MethodPost, "/validate?show_nested=true", body)
+	kilntest.Equal(t, reply.Pick("NestedParameters", "outer", "NestedParameters", "inner", "Parameters", "size", "Default"), 3)
+}
