@@ -3,7 +3,6 @@ package engine
 import (
 	"iter"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/store"
@@ -139,7 +138,7 @@ func (st *stack) allRows() iter.Seq[*row] {
 }
 
 func (o *owner) setStackState(st *stack, action store.Action, status store.Status, reason string) {
-	st.State, st.Reason = store.State{Action: action, Status: status}, clip(reason)
+	st.State, st.Reason = store.State{Action: action, Status: status}, value.Clip(reason, longestReason)
 	o.saveStack(st)
 	o.addEvent(st, event{Event: store.Event{
 		ResourceName: st.Name, ResourceType: stackType, PhysicalID: st.ID, State: st.State, Reason: st.Reason,
@@ -147,7 +146,7 @@ func (o *owner) setStackState(st *stack, action store.Action, status store.Statu
 }
 
 func (o *owner) setRowState(r *row, action store.Action, status store.Status, reason string) {
-	r.State, r.Reason = store.State{Action: action, Status: status}, clip(reason)
+	r.State, r.Reason = store.State{Action: action, Status: status}, value.Clip(reason, longestReason)
 	o.saveRow(r)
 	o.rowEvent(r, r.State, reason)
 }
@@ -162,24 +161,13 @@ func (o *owner) rowEvent(r *row, state store.State, reason string) {
 		properties = r.Step.Wanted.Props.Map
 	}
 	o.addEvent(r.stack, event{properties: properties, Event: store.Event{
-		ResourceName: r.Name, ResourceType: r.Type, PhysicalID: physicalID, State: state, Reason: clip(reason),
+		ResourceName: r.Name, ResourceType: r.Type, PhysicalID: physicalID, State: state, Reason: value.Clip(reason, longestReason),
 	}})
 }
 
 func (o *owner) addEvent(st *stack, e event) {
 	e.RootID, e.StackID, e.CreatedAt, e.RequestToken = o.rootID, st.ID, store.Now(), st.Op.Token
 	o.pending.events = append(o.pending.events, e)
-}
-
-func clip(reason string) string {
-	if len(reason) <= longestReason {
-		return reason
-	}
-	end := longestReason
-	for end > 0 && !utf8.RuneStart(reason[end]) {
-		end--
-	}
-	return reason[:end] + "..."
 }
 
 // unsaved returns the newest changes that are not on disk, or nil.

@@ -97,7 +97,7 @@ func TestOnlyWhatIsSafeIsRepeated(t *testing.T) {
 				return reply(c.status, ""), nil
 			})
 			err := s.Do(t.Context(), cloud.Network, c.method, c.path, "body", nil)
-			if err == nil || (calls > 1) != c.repeated || cloud.IsUncertain(err) != c.uncertain {
+			if err == nil || (calls > 1) != c.repeated || cloud.IsUncertain(err) != c.uncertain || c.err != nil && !errors.Is(err, c.err) {
 				t.Errorf("%+v: %d calls gave %v", c, calls, err)
 			}
 		})
