@@ -102,10 +102,10 @@ func (o *owner) setSpec(st *stack, d *definition, s settings) {
 	}
 	o.garbage = o.garbage || st.Spec.Fingerprint != ""
 	o.size += len(d.Resources) - st.Spec.Size
-	st.Spec, st.def, st.Tags, st.Description = d.spec(s), d, s.Tags, d.Template.Description
 	if st.Depth == 0 {
-		o.e.remember(d)
+		o.e.supersede(st.Spec, d)
 	}
+	st.Spec, st.def, st.Tags, st.Description = d.spec(s), d, s.Tags, d.Template.Description
 	o.saveStack(st)
 }
 

@@ -44,6 +44,13 @@ func (r *recent[V]) add(key string, entry weighed[V]) {
 	r.weight += entry.weight
 }
 
+func (r *recent[V]) remove(key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.newer, key)
+	delete(r.older, key)
+}
+
 // age drops what has not been used since the last call.
 func (r *recent[V]) age() {
 	r.mu.Lock()

@@ -193,6 +193,15 @@ func (l *library) remember(d *definition) {
 	l.definitions.put(d.id+d.fingerprint, d, 5+len(d.Resources))
 }
 
+// supersede remembers a stack's new definition in place of its old one, which may be as large.
+func (l *library) supersede(old spec, d *definition) {
+	l.definitions.remove(d.id + old.Fingerprint)
+	if old.Template != d.source.hash {
+		l.templates.remove(old.Template)
+	}
+	l.remember(d)
+}
+
 // blobReader fetches the content that a hash names.
 type blobReader func(hash string) ([]byte, error)
 
