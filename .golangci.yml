@@ -11,6 +11,9 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    errcheck:
+      # It files the problem, and returns it only so that details can be added.
+      exclude-functions: ["(*github.com/kiln-project/kiln/engine/internal/resource.coercion).report"]
     misspell:
       ignore-rules: [cancelled]
     staticcheck:

@@ -67,7 +67,7 @@ services:
     volumes: ["key:/var/lib/kiln"]
 
   postgres:
-    image: postgres:17-alpine
+    image: postgres:15-alpine
     restart: unless-stopped
     environment:
       POSTGRES_USER: kiln
