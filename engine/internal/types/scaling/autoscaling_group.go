@@ -3,6 +3,8 @@ package scaling
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
@@ -10,12 +12,21 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
+// memberKeys are the keys of the property "resource" that its members get.
+var memberKeys = []string{"type", "properties", "metadata", "deletion_policy", "update_policy", "description"}
+
 func autoScalingGroup() *resource.Type {
 	s := sizing{least: "min_size", most: "max_size", desired: "desired_capacity", cooldown: "cooldown"}
 	p := pool{
 		sizing: s,
 		definition: func(_ context.Context, r *resource.Instance) (*value.Map, error) {
-			return definitionOf(r.Props.Marked("resource")), nil
+			definition := definitionOf(r.Props.Marked("resource"))
+			for _, key := range slices.Clone(definition.Keys()) {
+				if !slices.Contains(memberKeys, key) {
+					definition.Delete(key)
+				}
+			}
+			return definition, nil
 		},
 		rolling: func(r *resource.Instance) (pace, bool) { return paceOf(r.Props.Map("rolling_updates")), true },
 	}
@@ -42,15 +53,47 @@ func autoScalingGroup() *resource.Type {
 			"outputs_list": {Kind: resource.List, Description: "The attribute named next in the path, of every member, oldest first."},
 		},
 		Validate: func(r *resource.Instance) error {
-			var untyped error
+			problems := []error{s.validate(r)}
 			if given := r.Props.Map("resource"); given.Values != nil && given.Known("type") && given.String("type") == "" {
-				untyped = resource.Invalid("resource", "must have a type")
+				problems = append(problems, resource.Invalid("resource", "must have a type"))
 			}
-			return errors.Join(untyped, s.validate(r))
+			return errors.Join(append(problems, idleKeys(r)...)...)
+		},
+		After: func(self *resource.Draft, all *resource.Drafts) (awaited []*resource.Draft) {
+			for _, name := range memberDependencies(self.Props()) {
+				if sibling := all.Referenced(resource.DraftRef(name)); sibling != nil && sibling != self {
+					awaited = append(awaited, sibling)
+				}
+			}
+			return awaited
 		},
 		Attribute: scaledAttribute,
 		Signal:    s.signal,
 	})
+}
+
+// memberDependencies returns the members' depends_on. It names the group's siblings, so the whole group waits for them.
+func memberDependencies(p resource.Props) []string {
+	member := p.Map("resource")
+	if one := member.String("depends_on"); one != "" {
+		return []string{one}
+	}
+	return member.Strings("depends_on")
+}
+
+// idleKeys warns of what has no effect in the members' definition. Heat accepts it, so it is no error.
+func idleKeys(r *resource.Instance) (warnings []error) {
+	for _, key := range r.Props.Map("resource").Values.Keys() {
+		if key != "depends_on" && !slices.Contains(memberKeys, key) {
+			warnings = append(warnings, warning("resource", fmt.Sprintf("the key %q has no effect on a group's members", key)))
+		}
+	}
+	for _, name := range memberDependencies(r.Props) {
+		if r.Stack.Definition.Resource(name) == nil {
+			warnings = append(warnings, warning("resource", fmt.Sprintf("depends_on %q has no effect: the stack has no such resource", name)))
+		}
+	}
+	return warnings
 }
 
 func scaledAttribute(ctx context.Context, r *resource.Instance, attribute string, path []any) (any, error) {
@@ -60,6 +103,9 @@ func scaledAttribute(ctx context.Context, r *resource.Instance, attribute string
 	}
 	if name, within, ok := oneMember(attribute, path); ok {
 		i, err := strconv.Atoi(name)
+		if i < 0 {
+			i += len(members) // as in Heat, -1 is the newest
+		}
 		if err != nil || i < 0 || i >= len(members) {
 			return nil, noMember(name)
 		}

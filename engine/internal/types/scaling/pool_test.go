@@ -61,6 +61,28 @@ func grown(k *kilntest.Kiln, template string) (*kilntest.Stack, []string) {
 	return s, members(s)
 }
 
+func TestAGroupWaitsForWhatItsMembersDependOn(t *testing.T) {
+	k := start(t)
+	for _, dependsOn := range []string{"gate", "[gate, ghost]"} {
+		s := k.BeginCreate(`
+			resources:
+			  handle: {type: OS::Heat::WaitConditionHandle}
+			  gate: {type: OS::Heat::WaitCondition, properties: {handle: {get_resource: handle}, timeout: 600}}
+			  group:
+			    type: OS::Heat::AutoScalingGroup
+			    properties: {min_size: 2, max_size: 2, resource: {type: OS::Heat::None, colour: red, depends_on: ` + dependsOn + `}}
+			outputs:
+			  newest: {value: {get_attr: [group, resource.-1]}}
+			  second: {value: {get_attr: [group, resource.1]}}`)
+		s.Await("gate", "CREATE_IN_PROGRESS")
+		equal(t, s.Statuses()["group"], "INIT_COMPLETE")
+		s.Signal("handle", nil).Want("CREATE_COMPLETE")
+		equal(t, len(reasons(s, `"colour" has no effect`)), 1)
+		equal(t, len(reasons(s, "depends_on")), strings.Count(dependsOn, "ghost"))
+		equal(t, s.Text("newest"), s.Text("second"))
+	}
+}
+
 func TestFailedMembersGoFirstAndThenTheOldest(t *testing.T) {
 	t.Parallel()
 	for name, template := range pools {
