@@ -83,9 +83,11 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 	if w.Metadata.Map, known = section("metadata", def.Metadata); !known {
 		w.Metadata.Map = value.MapOf("", value.Unknown{})
 	}
-	// As in Heat, a type with no update policy ignores one.
-	if w.UpdatePolicy.Map, known = section("update_policy", def.UpdatePolicy); known && typ.UpdatePolicy != nil && w.UpdatePolicy.Map != nil {
+	w.UpdatePolicy.Map, _ = section("update_policy", def.UpdatePolicy)
+	if typ.UpdatePolicy != nil && w.UpdatePolicy.Map != nil {
 		w.UpdatePolicy.Map = coerce("update_policy", typ.UpdatePolicy, w.UpdatePolicy.Map, false).Values
+	} else if w.UpdatePolicy.Map.Len() > 0 && w.Impl != "" && !typ.AnyProperties { // a template can read one, and a stub takes anything
+		problems = append(problems, locate(def, "update_policy", &resource.Problem{Message: def.Type + " takes no update policy"}))
 	}
 	if def.DeletionPolicy == "Snapshot" && !typ.SnapshotOnDelete {
 		problems = append(problems, locate(def, "deletion_policy", &resource.Problem{Message: def.Type + " cannot take the deletion policy Snapshot"}))

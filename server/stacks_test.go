@@ -115,6 +115,14 @@ outputs:
 	kilntest.Equal(t, preview.Pick("stack", "outputs", "output_value"), []any{"hi", "******", nil})
 }
 
+func TestPoliciesMustSuitTheTypeUnlessItIsAStub(t *testing.T) {
+	k := kilntest.Start(t)
+	const policy = "update_policy: {rolling_update: {max_batch_size: 1}}"
+	k.TryCreate("resources: {r: {type: OS::Heat::RandomString, "+policy+"}}").Refused(400, "StackValidationFailed", "takes no update policy")
+	s := k.Create("resources: {r: {type: OS::Heat::None, deletion_policy: Snapshot, " + policy + "}}")
+	kilntest.Equal(t, s.Show().StackStatus, "CREATE_COMPLETE")
+}
+
 func TestActions(t *testing.T) {
 	s := kilntest.Start(t).Create(pair)
 	s.Act("suspend").Act("resume").Act("check")

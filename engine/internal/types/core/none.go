@@ -13,7 +13,8 @@ func none() *resource.Type {
 		Name: "OS::Heat::None",
 		Description: "Does nothing. It takes any properties and answers null for any attribute, " +
 			"so a registry can put it in the place of any type to switch that off.",
-		AnyProperties: true,
+		AnyProperties:    true,
+		SnapshotOnDelete: true, // it may stand in for a volume
 		Create: resource.Action{Start: func(_ context.Context, r *resource.Instance) error {
 			r.ID = uuid.NewString()
 			return nil
