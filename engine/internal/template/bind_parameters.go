@@ -44,10 +44,15 @@ func (s *Stack) pseudoParameter(name string) (text string, exists bool) {
 	return "", false
 }
 
+// redeclares reports a parameter that takes the place of a pseudo-parameter. As in Heat, none can do so for the stack's id.
+func (s *Stack) redeclares(name string) bool {
+	return s.Template.Parameter(name) != nil && name != "OS::stack_id" && name != "AWS::StackId"
+}
+
 func (s *Stack) parameter(name string) (any, bool) {
 	text, isPseudo := s.pseudoParameter(name)
 	switch {
-	case !isPseudo:
+	case !isPseudo, s.redeclares(name):
 		return s.Parameters.Lookup(name)
 	case text == "":
 		return value.Unknown{}, true
@@ -140,8 +145,9 @@ func (s *Stack) ShownParameters() map[string]string {
 		}
 	}
 	for _, name := range s.Template.pseudoParameters() {
-		v, _ := s.parameter(name)
-		shown[name] = Text(v)
+		if v, _ := s.parameter(name); !s.redeclares(name) {
+			shown[name] = Text(v)
+		}
 	}
 	return shown
 }

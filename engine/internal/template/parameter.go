@@ -276,7 +276,7 @@ func (p *parser) readGroups() {
 		}
 		for _, member := range members.Items() {
 			name := Text(member.Value)
-			if p.Parameter(name) == nil {
+			if p.Parameter(name) == nil && !slices.Contains(p.pseudoParameters(), name) {
 				p.fail("", member.Pos(), where, "there is no parameter %s", value.Quote(name)).Suggestion = p.nearest(name, p.parameterNames())
 			} else if grouped[name] {
 				p.fail("", member.Pos(), where, "the parameter %s is already in a group", value.Quote(name))

@@ -67,6 +67,7 @@ func TestRefusals(t *testing.T) {
 		{parameter("type: string, default: a, constraints: [custom_constraint: ipaddr]"), plain, `did you mean "ip_addr"`},
 		{parameter("type: string, default: a") + "\nresources: {p: {type: T}}", plain, "same name"},
 		{newestCFN + "Parameters: {P: {Type: String, Default: a, MinLength: '2', ConstraintDescription: longer}}", kindSchema, "longer"},
+		{newestCFN + "Parameters: {P: {Type: String, Default: a, Constraints: []}}", kindSchema, "unknown key"},
 		{resource("properties: null"), plain, "must be a map, not null"},
 		{resource("depends_on: [{get_resource: a}]"), plain, "written out"},
 		{resource("deletion_policy: RETAIN"), plain, `did you mean "Retain"`},
@@ -131,6 +132,15 @@ func TestParameterValues(t *testing.T) {
 			t.Errorf("%s %s is shown as %q", c[0], c[1], shown)
 		}
 	}
+}
+
+func TestPseudoParametersCanBeDeclaredAndGrouped(t *testing.T) {
+	s := mustBind(t, newest+`parameter_groups: [{parameters: ["OS::project_id"]}]
+parameters: {"OS::stack_name": {type: string, default: mine}, "OS::stack_id": {type: string, default: mine}}`,
+		Inputs{StackName: "shop", StackID: "1"})
+	name, _ := s.parameter("OS::stack_name")
+	id, _ := s.parameter("OS::stack_id")
+	sameJSON(t, "name and id", []any{name, id}, `[mine, "1"]`)
 }
 
 func TestParameterSources(t *testing.T) {

@@ -134,7 +134,7 @@ var parameterKeys = keywords{
 	{"hidden", "NoEcho", everywhere},
 	{"immutable", "Immutable", everywhere},
 	{"schema", "Schema", everywhere},
-	{"constraints", "Constraints", everywhere},
+	{"constraints", "", hot},
 	{"tags", "", since(queens)},
 	{"", "AllowedValues", cfn},
 	{"", "AllowedPattern", cfn},
