@@ -221,10 +221,12 @@ func (c *markCommand) apply(ctx context.Context, o *owner, st *stack) (string, e
 		switch {
 		case st.busy() || r != nil && r.task != nil:
 			return inProgress(st)
-		case r == nil || r.Action == store.Delete: // the next update makes it anew in any case
+		case st.Action == store.Delete || r != nil && r.Action == store.Delete: // no update would keep it in any case
+		case c.Unhealthy && r == nil:
+			o.markUnhealthy(o.currentRow(st, d.Resource(c.Resource)), reason)
 		case c.Unhealthy:
 			o.markUnhealthy(r, reason)
-		case r.State == store.State{Action: store.Check, Status: store.Failed}:
+		case r != nil && r.State == store.State{Action: store.Check, Status: store.Failed}:
 			o.setRowState(r, store.Check, store.Complete, reason)
 		}
 		return nil

@@ -73,7 +73,7 @@ func TestActionsPassThroughNestedStacksInOrder(t *testing.T) {
 	s := kilntest.Start(t).Create("resources: {inner: {type: inner.yaml}}", kilntest.Files{"inner.yaml": chain})
 	s.TryAct("resume").Refused(http.StatusBadRequest, "NotSupported", "inner")
 	for _, c := range []struct{ action, status, first, second string }{
-		{"suspend", "SUSPEND", "b", "a"}, {"resume", "RESUME", "a", "b"}, {"check", "CHECK", "a", "b"},
+		{"suspend", "SUSPEND", "b", "a"}, {"resume", "RESUME", "a", "b"},
 	} {
 		n := len(s.Events())
 		s.Act(c.action)
@@ -82,6 +82,8 @@ func TestActionsPassThroughNestedStacksInOrder(t *testing.T) {
 			"inner" + begun, c.first + begun, c.first + ended, c.second + begun, c.second + ended, "inner" + ended,
 		})
 	}
+	n := len(s.Events())
+	kilntest.Equal(t, since(s.Act("check"), n), []string{"inner CHECK_IN_PROGRESS", "a CHECK_COMPLETE", "b CHECK_COMPLETE", "inner CHECK_COMPLETE"})
 }
 
 func TestFailedResourceForbidsSuspend(t *testing.T) {
@@ -97,14 +99,17 @@ func TestRetainedObjectOutlivesItsStackAndCanBeUsedAsExternal(t *testing.T) {
 	s := k.Create("resources: {net: {type: OS::Neutron::Net, deletion_policy: Retain}}")
 	id := s.PhysicalID("net")
 	s.Delete()
+	k.Keep(id)
 
 	external := "resources: {net: {type: OS::Neutron::Net, external_id: " + id + "}}"
 	k.Create(external).Delete()
 	s = k.Create(external)
 	kilntest.Equal(t, s.PhysicalID("net"), id)
-	// Without external_id the stack takes the network over, and so deletes it.
-	s.Update("resources: {net: {type: OS::Neutron::Net}}").Delete()
-	k.BeginCreate(external).Want("CREATE_FAILED", id)
+	kilntest.Equal(t, s.Act("suspend").Statuses()["net"], "SUSPEND_COMPLETE")
+	s.Act("resume").BeginUpdate("resources: {net: {type: OS::Neutron::Net}}").Want("UPDATE_FAILED", "external_id").Delete()
+	k.Create(external)
+	k.BeginCreate("resources: {net: {type: OS::Neutron::Net, external_id: missing}}").Want("CREATE_FAILED", "missing")
+	k.TryCreate("resources: {g: {type: OS::Heat::ResourceGroup, external_id: x}}").Refused(http.StatusBadRequest, "StackValidationFailed", "external_id")
 }
 
 func TestPurgeBoundsEventsAndForgetsDeletedStacks(t *testing.T) {

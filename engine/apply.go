@@ -38,10 +38,7 @@ func (r *run) apply(node int) {
 	case r.failing():
 		r.leave()
 	case r.wantsHook(name, current, preHook):
-		if current == nil {
-			current = r.o.newRow(st, name, newToken(), shape{Declared: r.def.Resources[node].Type})
-		}
-		r.pause(current, node, preHook)
+		r.pause(r.o.currentRow(st, r.def.Resources[node]), node, preHook)
 	default:
 		r.o.deciding++
 		r.o.submit(func() { r.decide(node) })
@@ -71,6 +68,14 @@ func (o *owner) newRow(st *stack, name, token string, s shape) *row {
 	st.add(r)
 	o.saveRow(r)
 	return r
+}
+
+// currentRow returns the current row of a resource, which is a new one if it has none.
+func (o *owner) currentRow(st *stack, def *template.Definition) *row {
+	if r := st.slots[def.Name].current(); r != nil {
+		return r
+	}
+	return o.newRow(st, def.Name, newToken(), shape{Declared: def.Type})
 }
 
 // decision is what to do about one name, worked out without the lock.
@@ -125,6 +130,7 @@ func (r *run) consider(ctx context.Context, node int) *decision {
 	o.mu.Lock()
 	d := &decision{judgeCase: o.newCase(st, name), token: newToken()}
 	d.converge, d.backup, d.adoption = st.Op.Converge, resource.PropsOf(st.Op.Backups.Map.Get(name)), adoptionOf(st, name)
+	d.rollback = st.Action == store.Rollback
 	info := o.stackInfo(st, r.def)
 	o.mu.Unlock()
 	if d.current != nil && !d.current.Begun {

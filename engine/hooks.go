@@ -11,8 +11,9 @@ import (
 var hookNames = []string{"pre-create", "post-create", "pre-update", "post-update", "pre-delete", "post-delete"}
 
 // wantsHook reports whether the environment sets a hook that the row has yet to pass.
+// As in Heat, the create hooks hold only in a stack's create, not for what an update adds or replaces.
 func (r *run) wantsHook(name string, row *row, hook string) bool {
-	if !slices.Contains(r.env.layered.Hooks(name), hook) {
+	if !slices.Contains(r.env.layered.Hooks(name), hook) || strings.HasSuffix(hook, "-create") && r.stack.Action != store.Create {
 		return false
 	}
 	return row == nil || row.ClearedRun != r.stack.Run || !slices.Contains(row.Cleared, hook)

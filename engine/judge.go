@@ -92,6 +92,9 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 	if def.DeletionPolicy == "Snapshot" && !typ.SnapshotOnDelete {
 		problems = append(problems, locate(def, "deletion_policy", &resource.Problem{Message: def.Type + " cannot take the deletion policy Snapshot"}))
 	}
+	if def.ExternalID != "" && typ.Child != nil {
+		problems = append(problems, locate(def, "external_id", &resource.Problem{Message: def.Type + " is a nested stack, which cannot have an external_id"}))
+	}
 	if typ.Validate != nil && !w.vague && def.ExternalID == "" && problems.Err() == nil {
 		more := w.problems(e.guard(func() error { return typ.Validate(instance(w)) }))
 		more.MarkLate()
@@ -208,6 +211,8 @@ type judgeCase struct {
 	// child is the state of the current row's nested stack, if it has one.
 	child    *store.State
 	converge bool
+	// rollback says that what is wanted is what the stack had before.
+	rollback bool
 	// backup is the resource's entry in the snapshot that is being restored.
 	backup resource.Props
 	// adoptedOverrides are those of the row that an adoption is about to make.
@@ -243,8 +248,12 @@ func (t *tree) newCase(st *stack, name string) judgeCase {
 func (e *Engine) judge(ctx context.Context, c judgeCase) (verdict, error) {
 	v := verdict{outcome: create}
 	if c.current != nil && c.current.Begun {
-		if was, is := c.current.ExternalID, c.want.ExternalID; is != "" && is != c.current.PhysicalID && (was != "" || c.current.Status != store.Failed) {
+		switch was, is, sound := c.current.ExternalID, c.want.ExternalID, c.current.Status != store.Failed; {
+		case is != "" && is != c.current.PhysicalID && (was != "" || sound):
 			return v, refusedChange{errors.New("the external_id of a resource that exists cannot be changed")}
+		case is == "" && was != "" && sound && c.current.Impl == c.want.Impl && !c.rollback:
+			// The stack would come to own, and one day delete, what it did not make.
+			return v, refusedChange{errors.New("the external_id of a resource that exists cannot be removed")}
 		}
 		var err error
 		if v, err = e.compare(ctx, c, c.current); err != nil || v.outcome == keep {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kiln-project/kiln/engine/internal/resource"
@@ -39,14 +40,17 @@ type ResourceOptions struct {
 	Depth                     int
 	Names, Types, PhysicalIDs []string
 	Actions                   []store.Action
-	Statuses                  []store.Status
+	// Statuses may have an action before them, as in CREATE_FAILED.
+	Statuses []store.Status
 	// Detail asks for attributes.
 	Detail bool
 }
 
 func (o *ResourceOptions) selects(r *Resource) bool {
-	return among(o.Names, r.Name) && among(o.Types, r.Type) && among(o.PhysicalIDs, r.PhysicalID) &&
-		among(o.Actions, r.Action) && among(o.Statuses, r.Status)
+	// As in Heat, a part of a type's name is enough.
+	ofType := len(o.Types) == 0 || slices.ContainsFunc(o.Types, func(part string) bool { return strings.Contains(r.Type, part) })
+	return ofType && among(o.Names, r.Name) && among(o.PhysicalIDs, r.PhysicalID) && among(o.Actions, r.Action) &&
+		(among(o.Statuses, r.Status) || among(o.Statuses, store.Status(r.Joined())))
 }
 
 func among[T comparable](allowed []T, v T) bool {

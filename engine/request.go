@@ -88,7 +88,7 @@ func (req *Request) settings(s settings) (settings, error) {
 			s.Tags = append(s.Tags, tag)
 		}
 	}
-	if req.TimeoutMins != nil {
+	if req.TimeoutMins != nil && *req.TimeoutMins != 0 { // clients send 0 for "not given"
 		const longestTimeout = 10 * 365 * 24 * 60
 		if *req.TimeoutMins < 0 || *req.TimeoutMins > longestTimeout {
 			return s, refuse(KindBadRequest, "timeout_mins must be between 0 and %d", longestTimeout)

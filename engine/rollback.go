@@ -64,7 +64,7 @@ func (c *rollbackCommand) apply(_ context.Context, o *owner, st *stack) (string,
 // rollBack moves a stack to its last good definition. The timeout and the rollback flag stay as last set.
 func (o *owner) rollBack(st *stack, token string) {
 	s := st.Spec.settings
-	d := o.e.emptyDefinition(st.label()) // for a stack that has never been complete
+	d := o.e.emptyDefinition(st.label()) // for a create
 	if st.Good != nil {
 		var err error
 		if d, err = o.compileSpec(o.ctx, *st.Good, st.label()); err != nil {

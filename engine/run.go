@@ -58,7 +58,7 @@ func (o *owner) begin(st *stack, action store.Action, op operation) {
 	if op.Deadline == 0 {
 		op.Deadline = store.TimeOf(time.Now().Add(st.Spec.timeout(o.e.config.Timeout)))
 	}
-	if action != store.Create && action != store.Adopt {
+	if !slices.Contains([]store.Action{store.Create, store.Adopt, store.Suspend, store.Resume, store.Check}, action) {
 		st.UpdatedAt = store.Now()
 	}
 	st.Run, st.Op = st.Run+1, op
@@ -72,7 +72,8 @@ func (o *owner) begin(st *stack, action store.Action, op operation) {
 
 // move starts an operation that brings a stack to a new definition.
 func (o *owner) move(st *stack, action store.Action, d *definition, s settings, op operation) {
-	if st.Reached {
+	// If no definition was ever reached, rolling an update back must still keep what the create made.
+	if st.Reached || st.Good == nil && action == store.Update && !op.Driven {
 		good := st.Spec
 		st.Good, st.Reached = &good, false
 	}
@@ -91,6 +92,8 @@ func (o *owner) startRun(st *stack) {
 	var err error
 	if r.env, err = o.environment(o.ctx, st); err == nil && converges(st.Action) {
 		r.def, err = o.definition(o.ctx, st)
+	} else if err == nil && st.Action == store.Check {
+		err = r.failUncreated()
 	}
 	switch {
 	case err != nil:

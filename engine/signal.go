@@ -60,15 +60,19 @@ func (o *owner) signal(ctx context.Context, st *stack, name string, details any)
 		if r = st.slots[name].find(func(r *row) bool { return r.task != nil }); r == nil {
 			r = st.slots[name].current()
 		}
-		switch {
-		case r == nil && d.Resource(name) == nil:
+		unsupported := refuse(KindNoSignal, "signal is not supported for the resource %s.", name)
+		switch node, defined := d.index[name]; {
+		case r == nil && !defined:
 			return noSuchResource(&st.Stack, name)
 		case r == nil || !r.Begun:
+			if defined && d.types[node] != nil && d.types[node].Signal == nil {
+				return unsupported
+			}
 			return refuse(KindNotAvailable, "The Resource (%s) is not available.", name)
 		case (r.Action == store.Suspend || r.Action == store.Delete) && r.task == nil:
 			return refuse(KindNotSupported, "Signal resource during %s is not supported.", r.Action)
 		case typeOf(r.Impl).Signal == nil:
-			return refuse(KindNoSignal, "signal is not supported for the resource %s.", name)
+			return unsupported
 		}
 		return nil
 	})

@@ -118,7 +118,7 @@ func (e *Engine) Snapshots(ctx context.Context, target *Stack) ([]Snapshot, erro
 func (e *Engine) snapshotRecord(ctx context.Context, target *Stack, id string) (resource.Record, error) {
 	record, err := e.records(target.Project).Get(ctx, snapshotKind, id)
 	if errors.Is(err, resource.ErrGone) || err == nil && record.Body.Get("stack") != target.ID {
-		err = refuse("SnapshotNotFound", "The Snapshot (%s) for Stack (%s) could not be found.", id, target.Name)
+		err = refuse(KindNoOutput, "The Snapshot (%s) for Stack (%s) could not be found.", id, target.Name)
 	}
 	return record, err
 }

@@ -36,7 +36,8 @@ const kindOutdated = "Outdated"
 
 func (e *Engine) checkUpdate(ctx context.Context, caller identity.Caller, target *Stack, req *Request) (*tree, *stack, *checked, error) {
 	t, st, err := e.view(caller, target)
-	if err == nil {
+	// A suspended stack can be previewed; the command that would change it is refused.
+	if err == nil && st.Action != store.Suspend {
 		err = updatable(st)
 	}
 	if err != nil {

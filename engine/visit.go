@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 
+	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/store"
 )
 
@@ -28,12 +30,45 @@ func (r *run) visit(node int) {
 		r.done(node)
 	case r.failing() && (r.kind != stepCheck || store.Now() >= st.Op.Deadline):
 		r.leave()
-	case row.ExternalID != "" && r.kind != stepCheck:
+	case row.ExternalID != "" && r.kind == stepSnapshot:
 		r.done(node)
+	case row.ExternalID != "" && r.kind != stepCheck:
+		r.pass(node, "an external resource is left as it is")
+	case r.kind == stepCheck && row.ChildID == "" && !checkable(typeOf(row.Impl)) && typeOf(row.Impl).Read == nil:
+		r.pass(node, "CHECK not supported for "+row.Type)
 	default:
 		r.await(row, node)
 		r.o.beginStep(row, r.step(r.kind))
 	}
+}
+
+// pass completes a node's action without a step.
+func (r *run) pass(node int, reason string) {
+	row := r.rows[node]
+	row.Run = r.stack.Run
+	r.o.setRowState(row, r.stack.Action, store.Complete, reason)
+	r.done(node)
+}
+
+func checkable(t *resource.Type) bool { return t.Check.Start != nil || t.Check.Poll != nil }
+
+// failUncreated fails the check of each resource that could be checked, had it been created.
+func (r *run) failUncreated() error {
+	st := r.stack
+	d, err := r.o.definition(r.o.ctx, st)
+	if err != nil {
+		return err
+	}
+	for i, def := range d.Resources {
+		row, typ := st.slots[def.Name].current(), d.types[i]
+		if row != nil && (row.Begun || row.Run == st.Run) || typ == nil || !checkable(typ) && typ.Child == nil {
+			continue
+		}
+		row = r.o.currentRow(st, def)
+		row.Run = st.Run
+		r.o.setRowState(row, store.Check, store.Failed, failureReason(def.Name, errors.New("it has not been created")))
+	}
+	return nil
 }
 
 // idempotent reports whether a row that has done the run's step need not do it again.

@@ -9,7 +9,7 @@ import (
 // Adopting is a kind of create: see CreateStack.
 
 func (s *Server) ExportStack(ctx context.Context, r api.ExportStackRequestObject) (api.ExportStackResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}
@@ -18,7 +18,7 @@ func (s *Server) ExportStack(ctx context.Context, r api.ExportStackRequestObject
 }
 
 func (s *Server) AbandonStack(ctx context.Context, r api.AbandonStackRequestObject) (api.AbandonStackResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,6 @@ var statusOfKind = map[string]int{
 	engine.KindNotAvailable:     http.StatusNotFound,
 	engine.KindHTTPNotFound:     http.StatusNotFound,
 	engine.KindNoOutput:         http.StatusNotFound,
-	"SnapshotNotFound":          http.StatusNotFound,
 	engine.KindExists:           http.StatusConflict,
 	engine.KindLocked:           http.StatusConflict,
 	engine.KindPlanOutdated:     http.StatusConflict,

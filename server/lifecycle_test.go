@@ -25,7 +25,7 @@ func TestSnapshots(t *testing.T) {
 	s.Do(http.MethodPost, path+"/restore", nil).Want(202)
 	kilntest.Equal(t, s.Want("RESTORE_COMPLETE").Output("said"), "hi")
 	s.Do(http.MethodDelete, path, nil).Want(204)
-	s.Get(path).Refused(404, "SnapshotNotFound")
+	s.Get(path).Refused(404, "NotFound")
 }
 
 func TestAbandonedStackIsAdoptedFromJSONOrYAML(t *testing.T) {

@@ -16,6 +16,19 @@ func (s *Server) find(ctx context.Context, name, id string) (*engine.Stack, erro
 	return addressed(st, err, name, id)
 }
 
+// findLive is find for the routes that know no deleted stack.
+func (s *Server) findLive(ctx context.Context, name, id string) (*engine.Stack, error) {
+	st, err := s.find(ctx, name, id)
+	if err == nil && st.DeletedAt != 0 {
+		return nil, noSuchStack(name)
+	}
+	return st, err
+}
+
+func noSuchStack(name string) error {
+	return &engine.Error{Kind: engine.KindNotFound, Message: "The Stack (" + name + ") could not be found."}
+}
+
 // findPlanned is find for the plan routes, which also know a stack that is only planned.
 func (s *Server) findPlanned(ctx context.Context, name, id string) (*engine.Stack, error) {
 	st, err := s.engine.FindPlanned(ctx, callerOf(ctx), id)
@@ -24,7 +37,7 @@ func (s *Server) findPlanned(ctx context.Context, name, id string) (*engine.Stac
 
 func addressed(st *engine.Stack, err error, name, id string) (*engine.Stack, error) {
 	if err == nil && (st.ID != id || st.Name != name) {
-		return nil, &engine.Error{Kind: engine.KindNotFound, Message: "The Stack (" + name + ") could not be found."}
+		return nil, noSuchStack(name)
 	}
 	return st, err
 }

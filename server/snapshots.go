@@ -8,7 +8,7 @@ import (
 )
 
 func (s *Server) ListSnapshots(ctx context.Context, r api.ListSnapshotsRequestObject) (api.ListSnapshotsResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}
@@ -17,7 +17,7 @@ func (s *Server) ListSnapshots(ctx context.Context, r api.ListSnapshotsRequestOb
 }
 
 func (s *Server) CreateSnapshot(ctx context.Context, r api.CreateSnapshotRequestObject) (api.CreateSnapshotResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (s *Server) CreateSnapshot(ctx context.Context, r api.CreateSnapshotRequest
 }
 
 func (s *Server) GetSnapshot(ctx context.Context, r api.GetSnapshotRequestObject) (api.GetSnapshotResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (s *Server) GetSnapshot(ctx context.Context, r api.GetSnapshotRequestObject
 }
 
 func (s *Server) DeleteSnapshot(ctx context.Context, r api.DeleteSnapshotRequestObject) (api.DeleteSnapshotResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (s *Server) DeleteSnapshot(ctx context.Context, r api.DeleteSnapshotRequest
 }
 
 func (s *Server) RestoreSnapshot(ctx context.Context, r api.RestoreSnapshotRequestObject) (api.RestoreSnapshotResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}

@@ -121,7 +121,7 @@ func showOutput(o *engine.Output) api.Output {
 }
 
 func (s *Server) ListOutputs(ctx context.Context, r api.ListOutputsRequestObject) (api.ListOutputsResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (s *Server) ListOutputs(ctx context.Context, r api.ListOutputsRequestObject
 }
 
 func (s *Server) GetOutput(ctx context.Context, r api.GetOutputRequestObject) (api.GetOutputResponseObject, error) {
-	st, err := s.find(ctx, r.StackName, r.StackID)
+	st, err := s.findLive(ctx, r.StackName, r.StackID)
 	if err != nil {
 		return nil, err
 	}
