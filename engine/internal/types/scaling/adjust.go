@@ -95,17 +95,20 @@ func settled(r *resource.Instance) bool {
 }
 
 // startCooldown runs when an action has succeeded. As in Heat, the cooldown is
-// the group's, whichever policy set its length, and creation starts one too.
+// the group's, whichever policy set its length, and a create or
+// an update of the group starts one too. None cuts short one that is running.
 func (s sizing) startCooldown(r *resource.Instance) {
 	job := r.Progress.String(jobKey)
-	if job != jobCreate && job != jobAdjust {
+	if job != jobCreate && job != jobUpdate && job != jobAdjust {
 		return
 	}
 	length := r.Props.Float(s.cooldown)
 	if r.Progress.Has("cooldown") {
 		length = r.Progress.Float("cooldown")
 	}
-	setTime(&r.Data, "cooldown_end", time.Now().Add(seconds(length)))
+	if end := time.Now().Add(seconds(length)); end.After(timeAt(r.Data, "cooldown_end")) {
+		setTime(&r.Data, "cooldown_end", end)
+	}
 	if job == jobAdjust {
 		r.Event(fmt.Sprintf("Scaling complete: the size is %d", r.Progress.Int("size")))
 	}

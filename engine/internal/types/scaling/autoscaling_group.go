@@ -39,7 +39,7 @@ func autoScalingGroup() *resource.Type {
 			"min_size":         {Kind: resource.Integer, Description: "The fewest members.", Required: true, Updatable: true, Constraints: rest.AtLeast(0)},
 			"max_size":         {Kind: resource.Integer, Description: "The most members.", Required: true, Updatable: true, Constraints: rest.AtLeast(0)},
 			"desired_capacity": {Kind: resource.Integer, Description: "The size after a create or update. Without it, an update keeps the present size.", Updatable: true},
-			"cooldown":         {Kind: resource.Integer, Description: "Seconds without scaling after creation, and after a policy that names no cooldown.", Updatable: true},
+			"cooldown":         {Kind: resource.Integer, Description: "Seconds without scaling after a create or update, and after a policy that names no cooldown.", Updatable: true},
 			"rolling_updates": {
 				Kind: resource.Map, Description: "How members take a new definition.", Updatable: true, Fields: rollingFields(),
 				Default: map[string]any{"min_in_service": 0, "max_batch_size": 1, "pause_time": 0},

@@ -21,7 +21,7 @@ func awsGroup() *resource.Type {
 			"MinSize":         {Kind: resource.Integer, Description: "The fewest instances.", Required: true, Updatable: true},
 			"MaxSize":         {Kind: resource.Integer, Description: "The most instances.", Required: true, Updatable: true},
 			"DesiredCapacity": {Kind: resource.Integer, Description: "The size after a create or update. Without it, an update keeps the present size.", Updatable: true},
-			"Cooldown":        {Kind: resource.Integer, Description: "Seconds without scaling after creation, and after a policy that names no cooldown.", Updatable: true},
+			"Cooldown":        {Kind: resource.Integer, Description: "Seconds without scaling after a create or update, and after a policy that names no cooldown.", Updatable: true},
 			"VPCZoneIdentifier": {
 				Kind: resource.List, Description: "The one subnet that the instances join.",
 				Items: &resource.Property{Kind: resource.String, Description: "The subnet's id."},

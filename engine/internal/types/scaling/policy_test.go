@@ -56,6 +56,14 @@ func TestMetadataFollowsASignalledAdjustment(t *testing.T) {
 	equal(t, s.Metadata("reader", "size"), 4)
 }
 
+func TestAnUpdateOfTheGroupStartsItsCooldownAndEndsNone(t *testing.T) {
+	s := start(t).Create(scaled)
+	s.Update(strings.Replace(scaled, "max_size: 7", "max_size: 7\n\t      cooldown: 600", 1))
+	kilntest.Mentions(t, answer(s, "up"), "in cooldown")
+	s.Update(scaled)
+	kilntest.Mentions(t, answer(s, "up"), "in cooldown")
+}
+
 func TestPoliciesAdjustWithinTheBounds(t *testing.T) {
 	s := start(t).Create(scaled)
 	kilntest.Mentions(t, answer(s, "down"), "lower bound")
