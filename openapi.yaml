@@ -804,9 +804,9 @@ paths:
       description: A filter given several times takes any of its values. An option that is not listed here gets 400.
       parameters:
         - {name: name, in: query, description: Resource names., schema: {$ref: "#/components/schemas/Strings"}}
-        - {name: type, in: query, description: Resource types., schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: type, in: query, description: "Resource types, or parts of their names.", schema: {$ref: "#/components/schemas/Strings"}}
         - {name: action, in: query, description: "The latest action, such as `CREATE`.", schema: {$ref: "#/components/schemas/Strings"}}
-        - {name: status, in: query, description: "`IN_PROGRESS`, `COMPLETE` or `FAILED`.", schema: {$ref: "#/components/schemas/Strings"}}
+        - {name: status, in: query, description: "Such as `FAILED` or `CREATE_FAILED`.", schema: {$ref: "#/components/schemas/Strings"}}
         - {name: id, in: query, description: "Refused: it is a row number of Heat's database, which no route shows.", schema: {$ref: "#/components/schemas/Strings"}}
         - {name: physical_resource_id, in: query, description: Ids in the cloud., schema: {$ref: "#/components/schemas/Strings"}}
         - {name: with_detail, in: query, description: Add each resource's attributes and description., schema: {type: boolean}}

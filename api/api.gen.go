@@ -1109,13 +1109,13 @@ type ListResourcesParams struct {
 	// Name Resource names.
 	Name Strings `form:"name,omitempty" json:"name,omitempty,omitzero"`
 
-	// Type Resource types.
+	// Type Resource types, or parts of their names.
 	Type Strings `form:"type,omitempty" json:"type,omitempty,omitzero"`
 
 	// Action The latest action, such as `CREATE`.
 	Action Strings `form:"action,omitempty" json:"action,omitempty,omitzero"`
 
-	// Status `IN_PROGRESS`, `COMPLETE` or `FAILED`.
+	// Status Such as `FAILED` or `CREATE_FAILED`.
 	Status Strings `form:"status,omitempty" json:"status,omitempty,omitzero"`
 
 	// ID Refused: it is a row number of Heat's database, which no route shows.

@@ -63,6 +63,7 @@ func TestResolve(t *testing.T) {
 	e := mustEnvironment(t, `resource_registry:
   My::*: OS::Heat::None
   My::Heat::*: OS::Heat::*
+  Our::*: OS::Heat::*
   My::Box: My::Inner
   My::Inner: box.yaml
   Hen: Egg
@@ -73,7 +74,8 @@ func TestResolve(t *testing.T) {
 	known := func(name string) bool { return strings.HasPrefix(name, "OS::") }
 	for _, c := range [][3]string{
 		{"r", "My::Other", "{OS::Heat::None } <nil>"},
-		{"r", "My::Heat::Value", "{OS::Heat::Value } <nil>"},
+		{"r", "My::Heat::Value", "{OS::Heat::None } <nil>"},
+		{"r", "Our::Value", "{OS::Heat::Value } <nil>"},
 		{"r", "My::Box", "{ box.yaml} <nil>"},
 		{"special", "My::Box", "{OS::Heat::Value } <nil>"},
 		{"r", "own.template", "{ own.template} <nil>"},

@@ -66,7 +66,7 @@ func (e *Environment) follow(resourceName, typeName string) (key, name string, e
 }
 
 // mapping returns the best entry for a type: the resource's own, then the
-// exact name, then the longest prefix; and only then those of the layer beneath.
+// exact name, then the first wildcard; and only then those of the layer beneath.
 func (e *Environment) mapping(resourceName, typeName string) (key, target string) {
 	for ; e != nil; e = e.beneath {
 		for _, entries := range []*value.Map{asMap(e.resources.Get(resourceName)), e.registry} {
@@ -87,7 +87,8 @@ func (e *Environment) mapping(resourceName, typeName string) (key, target string
 	return "", ""
 }
 
-// wildcards returns the keys of the registry that end in a star, longest first.
+// wildcards returns the keys of the registry that end in a star. As in Heat they
+// are in alphabetical order, so that My::* comes before My::Net::*.
 func (e *Environment) wildcards() []string {
 	e.findWildcards.Do(func() {
 		for key, target := range e.registry.All() {
@@ -95,7 +96,7 @@ func (e *Environment) wildcards() []string {
 				e.wildcardKeys = append(e.wildcardKeys, key)
 			}
 		}
-		slices.SortStableFunc(e.wildcardKeys, func(a, b string) int { return len(b) - len(a) })
+		slices.Sort(e.wildcardKeys)
 	})
 	return e.wildcardKeys
 }
