@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -122,4 +123,16 @@ func TestPurgeBoundsEventsAndForgetsDeletedStacks(t *testing.T) {
 	gone.Get("").Want(http.StatusNotFound)
 	// A client may still hold the marker of an event that is gone.
 	kilntest.Equal(t, kept.Get("/events?sort_dir=asc&marker="+ids[0].(string)).Pick("events", "id"), ids[len(ids)-3:])
+}
+
+func TestOnlyAStackThatMayReachTheCloudGetsATrust(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t, kilntest.WithKeystone())
+	group := func(member string) string {
+		return "resources: {g: {type: OS::Heat::ResourceGroup, properties: {resource_def: {type: " + member + "}}}}"
+	}
+	s := k.Create(group("OS::Heat::TestResource"))
+	kilntest.Equal(t, len(k.Sandbox().Inventory()), 0)
+	s.Update(group("OS::Neutron::Net"))
+	kilntest.Mentions(t, fmt.Sprint(k.Sandbox().Inventory()), "trusts")
 }

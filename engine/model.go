@@ -249,12 +249,6 @@ func decodeStack(saved store.Stack) (*stack, error) {
 	return st, json.Unmarshal(saved.Body, &st.stackState)
 }
 
-func decodeRow(saved store.Resource) (*row, error) {
-	r := &row{recorded: recorded{Resource: saved}}
-	r.Body = nil
-	return r, json.Unmarshal(saved.Body, &r.rowState)
-}
-
 // encode marshals one of the types above, none of which can fail to.
 func encode(state any) []byte {
 	body, _ := json.Marshal(state)

@@ -37,6 +37,8 @@ type planner struct {
 	// size counts the resources seen, and depth the stacks entered.
 	size, depth int
 	stopped     bool
+	// unforeseen says that some nested stack could not be looked into.
+	unforeseen bool
 }
 
 // stackPlan is what an operation would do to one stack.
@@ -181,6 +183,7 @@ func (s *planScope) planResource(node int) *planItem {
 	if item.verdict, item.err = s.tree.e.judge(s.ctx, c); item.err != nil {
 		item.outcome = max(item.outcome, update)
 	}
+	s.unforeseen = s.unforeseen || item.want.typ.Child != nil && item.want.vague
 	if item.err == nil && item.want.typ.Child != nil && def.ExternalID == "" && !item.want.vague {
 		if item.err = s.planNested(item); item.err == nil {
 			item.err = restrict(item.verdict, c.restricted)
@@ -208,6 +211,7 @@ func (s *planScope) planNested(item *planItem) error {
 		return err
 	})
 	if err == nil && !child.Known() {
+		s.unforeseen = true
 		if item.outcome == keep {
 			item.outcome = update
 		}

@@ -63,6 +63,12 @@ func (e *Engine) Resources(ctx context.Context, caller identity.Caller, target *
 	if err != nil || st.DeletedAt != 0 {
 		return nil, err
 	}
+	t.columnsOnly = !options.Detail
+	if options.Depth > 1 && st.Depth == 0 { // that is most of the tree, which two queries give
+		if _, err := locked(t, func() (bool, error) { return true, t.loadWhole(ctx) }); err != nil {
+			return nil, err
+		}
+	}
 	return t.listResources(ctx, nil, st, &options, options.Depth)
 }
 

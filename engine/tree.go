@@ -26,6 +26,8 @@ type tree struct {
 	caller *cloud.Session
 	// live is set once anything has been read from the cloud.
 	live atomic.Bool
+	// columnsOnly spares a view that only lists the decoding of each row's body.
+	columnsOnly bool
 
 	mu     sync.Mutex
 	root   *rootState // loaded on first use
@@ -107,9 +109,11 @@ func (t *tree) addRows(rows []store.Resource) error {
 		if st == nil || st.slots[saved.Name].withToken(saved.Token) != nil {
 			continue
 		}
-		r, err := decodeRow(saved)
-		if err != nil {
-			return err
+		r := &row{recorded: recorded{Resource: saved}}
+		if r.Body = nil; !t.columnsOnly {
+			if err := json.Unmarshal(saved.Body, &r.rowState); err != nil {
+				return err
+			}
 		}
 		st.add(r)
 	}

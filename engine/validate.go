@@ -157,7 +157,7 @@ func (e *Engine) checkRequest(ctx context.Context, session *cloud.Session, req *
 	if problems, err = v.check(d, problems); err != nil {
 		return nil, err
 	}
-	return &checked{def: d, settings: s, lasting: v.lasting}, refusal(problems)
+	return &checked{def: d, settings: s, lasting: v.lasting || v.unforeseen}, refusal(problems)
 }
 
 // ValidateOptions are the options of the validate route.

@@ -59,9 +59,10 @@ func (s *Store) Root(ctx context.Context, id string) (Root, error) {
 // Version returns a number that changes whenever anything under a root does. It
 // starts from the time of creation, so it also grows when an adoption reuses a purged root's id.
 func (s *Store) Version(ctx context.Context, rootID string) (int64, error) {
-	var version int64
-	err := s.get(ctx, &version, `SELECT version + created_at FROM roots JOIN stacks USING (id) WHERE id = ?`, rootID)
-	return version, err
+	return s.versions.recall(rootID, func() (version int64, err error) {
+		err = s.get(ctx, &version, `SELECT version + created_at FROM roots JOIN stacks USING (id) WHERE id = ?`, rootID)
+		return version, err
+	})
 }
 
 // Timer is a root's earliest timer.

@@ -50,6 +50,8 @@ type Store struct {
 	db      database
 	keys    keyring
 	hashKey []byte
+	// versions is nil if other processes write too.
+	versions *versions
 
 	writes    chan *write
 	closing   chan struct{}
@@ -82,6 +84,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		s.db, err = openPostgres(ctx, options.DB)
 	default:
 		s.db, err = openSQLite(options.DB)
+		s.versions = &versions{byRoot: map[string]int64{}}
 	}
 	if err != nil {
 		return nil, err

@@ -87,7 +87,9 @@ func (s *Store) gather(first *write) []*write {
 // commitGroup commits the writes together. One that is refused fails alone, and the rest go again.
 func (s *Store) commitGroup(group []*write) {
 	for len(group) > 0 {
+		s.versions.suspend()
 		culprit, err := s.db.transact(group)
+		s.versions.resume()
 		if err = writeError(err); culprit == everyone {
 			for _, w := range group {
 				w.done <- err

@@ -42,7 +42,7 @@ type group struct {
 
 // build completes a type with the group's lifecycle.
 func (g group) build(t resource.Type) *resource.Type {
-	t.Deferred, t.Repeatable = true, true
+	t.Repeatable = true
 	t.Child = g.child
 	t.Create = resource.Action{Start: g.starter(jobCreate), Poll: g.poll}
 	t.Update = resource.Action{Start: g.starter(jobUpdate), Poll: g.poll}
