@@ -35,7 +35,7 @@ func (e *Engine) Adopt(ctx context.Context, caller identity.Caller, req Request,
 	if err := checkEntries(export, "", map[string]bool{}); err != nil {
 		return nil, err
 	}
-	id := uuid.NewString()
+	id := newStackID()
 	if export.Bool("keep_ids") {
 		id = export.String("id")
 	}

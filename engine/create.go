@@ -12,7 +12,7 @@ import (
 
 // Create checks a request, and starts building its stack in the caller's project.
 func (e *Engine) Create(ctx context.Context, caller identity.Caller, req Request) (*Stack, error) {
-	c, err := e.checkCreate(ctx, caller, &req, uuid.NewString())
+	c, err := e.checkCreate(ctx, caller, &req, newStackID())
 	if err != nil {
 		return nil, err
 	}
@@ -82,3 +82,7 @@ func (e *Engine) establish(ctx context.Context, caller identity.Caller, c *check
 	}
 	return &saved, nil
 }
+
+// newStackID returns an id that sorts by time. Every table is keyed by it, so new
+// rows stay together, and a commit touches few pages however large the database is.
+func newStackID() string { return uuid.Must(uuid.NewV7()).String() }

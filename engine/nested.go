@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/engine/internal/value"
@@ -56,7 +54,7 @@ func (t *tree) nestingSite(st *stack, parent *definition, def *template.Definiti
 	site.at.project = parent.project
 	if token != "" { // else this is a plan, in which the name and the id are not known
 		named := resource.Instance{Name: def.Name, Token: token, Stack: &resource.Stack{Name: st.Name}}
-		site.at.name, site.at.id = named.ShortName(longestStackName), uuid.NewString()
+		site.at.name, site.at.id = named.ShortName(longestStackName), newStackID()
 	}
 	return site
 }

@@ -127,7 +127,7 @@ func (e *Engine) PlanUpdate(ctx context.Context, caller identity.Caller, target 
 // PlanCreate checks a request as Create does, and stores what it would do. Until
 // the plan is applied its stack is REVIEW_IN_PROGRESS, and only FindPlanned finds it.
 func (e *Engine) PlanCreate(ctx context.Context, caller identity.Caller, req Request, options PlanOptions) (*Plan, error) {
-	id := uuid.NewString()
+	id := newStackID()
 	target, err := e.FindPlanned(ctx, caller, req.Name)
 	exists := err == nil && target.Action == store.Review
 	if exists {
