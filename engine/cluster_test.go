@@ -53,7 +53,7 @@ func TestAnyNodeAnswersForAStackThatAnotherOwns(t *testing.T) {
 
 	tag := s.Get("").Header.Get("Etag")
 	s.Get("", "If-None-Match", tag).Want(http.StatusNotModified)
-	s.BeginPatch(kilntest.Params{"word": "s3cret"})
+	s.BeginPatch(kilntest.Params{"word": "s3cret"}, kilntest.Env(`resource_registry: {resources: {early: {hooks: pre-update}}}`))
 	s.Get("", "If-None-Match", tag).Want(http.StatusOK)
 	kilntest.Equal(t, other.Engine.ActiveStacks(), 0)
 	kilntest.Equal(t, strings.Count(other.Log(), "forwarding to the stack's owner"), 7)
@@ -63,7 +63,8 @@ func TestAnyNodeAnswersForAStackThatAnotherOwns(t *testing.T) {
 	s.Until(func() bool {
 		done := s.Show().StackStatus == "UPDATE_COMPLETE"
 		cleared.Do(func() {
-			direct.Until(func() bool { return direct.TrySignal("late", clearHook).Status == http.StatusOK })
+			direct.Await("early", "CREATE_COMPLETE", "paused")
+			direct.Signal("early", kilntest.Body{"unset_hook": "pre-update"})
 		})
 		return done
 	})
