@@ -130,7 +130,7 @@ func (e *Engine) PreviewUpdate(ctx context.Context, caller identity.Caller, targ
 
 // planUpdate plans in a view. With thorough, even nested stacks in which nothing can have changed have plans.
 func (t *tree) planUpdate(ctx context.Context, st *stack, c *checked, converge, thorough bool) (*stackPlan, error) {
-	if _, err := locked(t, func() (bool, error) { return true, t.loadWhole(ctx) }); err != nil {
+	if err := t.makeWhole(ctx); err != nil {
 		return nil, err
 	}
 	sp := (&planner{ctx: ctx, tree: t, settings: c.settings, converge: converge, thorough: thorough}).plan(c.def, st)

@@ -65,7 +65,7 @@ func (e *Engine) Resources(ctx context.Context, caller identity.Caller, target *
 	}
 	t.columnsOnly = !options.Detail
 	if options.Depth > 1 && st.Depth == 0 { // that is most of the tree, which two queries give
-		if _, err := locked(t, func() (bool, error) { return true, t.loadWhole(ctx) }); err != nil {
+		if err := t.makeWhole(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -55,6 +55,13 @@ func locked[T any](t *tree, f func() (T, error)) (T, error) {
 	return f()
 }
 
+// makeWhole is loadWhole for a caller who does not hold the lock.
+func (t *tree) makeWhole(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.loadWhole(ctx)
+}
+
 // The methods below need the tree's lock.
 
 func (t *tree) rootState(ctx context.Context) (*rootState, error) {
