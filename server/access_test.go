@@ -82,6 +82,6 @@ func TestWithoutAuthTheURLNamesTheProject(t *testing.T) {
 	other.Get(s.Path).Refused(404, "EntityNotFound")
 	kilntest.Equal(t, other.Create(empty, kilntest.Name("same")).Show().Parameters["OS::project_id"], "other")
 	kilntest.Equal(t, k.Get("/stacks?global_tenant=True").Pick("stacks", "project"), []string{"other", "demo"})
-	k.Get(k.URL+"/v1/a%00b/stacks").Refused(403, "HTTPForbidden", "project")
+	k.Get(k.URL+"/v1/a%00b/stacks").Refused(400, "HTTPBadRequest", "project")
 	k.Get(k.URL+"/v1/a%20b/stacks").Refused(400, "HTTPBadRequest", "project")
 }

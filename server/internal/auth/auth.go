@@ -8,16 +8,12 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/kiln-project/kiln/internal/identity"
 )
 
 // DefaultProject is the project of the CloudFormation endpoint when there is no auth.
 const DefaultProject = "demo"
-
-// longestProject keeps a project that callers name for themselves fit to be a key in the database.
-const longestProject = 255
 
 // maxToken is longer than any Fernet or JWS token, or any that Kiln mints.
 const maxToken = 8192
@@ -100,8 +96,6 @@ func (a *Authenticator) REST(r *http.Request, project string) (identity.Caller, 
 		return identity.Caller{}, explain(err)
 	}
 	switch {
-	case len(project) > longestProject || !utf8.ValidString(project) || strings.ContainsRune(project, 0):
-		return identity.Caller{}, forbidden("The project in the URL must be text of at most 255 bytes, without NUL.")
 	case caller.Admin && caller.ProjectID == "":
 		caller.ProjectID = project // a system-scoped token has none of its own
 	case caller.ProjectID == "":
