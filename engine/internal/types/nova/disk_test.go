@@ -21,13 +21,13 @@ func TestBlockDevices(t *testing.T) {
 	      {snapshot_id: ` + snapshot + `, volume_size: 2, boot_index: -1, device_name: vdc, delete_on_termination: true}]`))
 	volumes := f.attachedVolumes(s)
 	equal(t, f.server(s, "image"), "")
-	equal(t, volumes["/dev/vdb"], data)
-	equal(t, f.cinder.Get("volumes/"+volumes["/dev/vda"], "volume", "bootable"), "true")
-	equal(t, f.cinder.Get("volumes/"+volumes["/dev/vdc"], "volume", "size"), 2)
+	equal(t, volumes["b"], data)
+	equal(t, f.cinder.Get("volumes/"+volumes["a"], "volume", "bootable"), "true")
+	equal(t, f.cinder.Get("volumes/"+volumes["c"], "volume", "size"), 2)
 	resttest.InStep(t, s)
 
 	s.Delete()
-	f.destroyed(f.cinder, "volumes/"+volumes["/dev/vdc"])
+	f.destroyed(f.cinder, "volumes/"+volumes["c"])
 }
 
 func TestAServerBootsFromAVolumeInTheOldForm(t *testing.T) {
@@ -35,7 +35,7 @@ func TestAServerBootsFromAVolumeInTheOldForm(t *testing.T) {
 	root := f.inCinder("volume", `{"size": 1, "imageRef": %q}`, f.imageID("cirros"))
 	disks := "image: null, block_device_mapping: [{device_name: vda, volume_id: " + root + "}]"
 	s := f.Create(serverWith(disks))
-	equal(t, f.attachedVolumes(s), map[string]string{"/dev/vda": root})
+	equal(t, f.attachedVolumes(s), map[string]string{"a": root})
 
 	// Nova detaches no root volume, so the update fails before it touches the server.
 	id := s.PhysicalID("server")
@@ -54,10 +54,10 @@ func TestAReplacementTakesOverVolumesAndARollbackTakesThemBack(t *testing.T) {
 	original := s.PhysicalID("server")
 	s.BeginUpdate(serverWith(disks+", user_data: new")+failsAfterServer, kilntest.Rollback).Want("ROLLBACK_COMPLETE")
 	equal(t, s.PhysicalID("server"), original)
-	equal(t, f.attachedVolumes(s), map[string]string{"/dev/vdb": data})
+	equal(t, f.attachedVolumes(s), map[string]string{"b": data})
 
 	changes(t, s, "", "server", serverWith(disks+", user_data: new"))
-	equal(t, f.attachedVolumes(s), map[string]string{"/dev/vdb": data})
+	equal(t, f.attachedVolumes(s), map[string]string{"b": data})
 }
 
 // imagesOf returns the ids of the snapshots of a server.

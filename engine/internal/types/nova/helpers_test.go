@@ -129,14 +129,16 @@ func (f fixture) inCinder(kind, format string, args ...any) string {
 	return id
 }
 
-// attachedVolumes returns the ids of the volumes of the resource "server", by device.
+// attachedVolumes returns the ids of the volumes of the resource "server", by the last letter
+// of the device. Nova gives a volume that is attached later the prefix of the root disk.
 func (f fixture) attachedVolumes(s *kilntest.Stack) map[string]string {
 	f.t.Helper()
-	byDevice := map[string]string{}
+	byLetter := map[string]string{}
 	for _, a := range f.nova.Get("servers/"+s.PhysicalID("server")+"/os-volume_attachments", "volumeAttachments").([]any) {
-		byDevice[resttest.Pick(a, "device").(string)] = resttest.Pick(a, "volumeId").(string)
+		device := resttest.Pick(a, "device").(string)
+		byLetter[device[len(device)-1:]] = resttest.Pick(a, "volumeId").(string)
 	}
-	return byDevice
+	return byLetter
 }
 
 // serverWith is a template of one server on the project's network. Further properties come after, and win.

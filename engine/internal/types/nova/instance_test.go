@@ -54,10 +54,10 @@ func TestInstanceVolumes(t *testing.T) {
 	s := f.Create(instanceWith("SubnetId: {get_resource: subnet}, Volumes: [{Device: /dev/vdc, VolumeId: " + data + "}], " +
 		"BlockDeviceMappings: [{DeviceName: vdb, Ebs: {SnapshotId: " + snapshot + ", VolumeSize: '2'}}]"))
 	volumes := f.attachedVolumes(s)
-	equal(t, volumes["/dev/vdc"], data)
-	equal(t, f.cinder.Get("volumes/"+volumes["/dev/vdb"], "volume", "size"), 2)
+	equal(t, volumes["c"], data)
+	equal(t, f.cinder.Get("volumes/"+volumes["b"], "volume", "size"), 2)
 	s.Delete()
-	f.destroyed(f.cinder, "volumes/"+volumes["/dev/vdb"])
+	f.destroyed(f.cinder, "volumes/"+volumes["b"])
 }
 
 func TestAnInstanceHasTheEC2User(t *testing.T) {
