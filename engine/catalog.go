@@ -4,11 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kiln-project/kiln/engine/internal/diag"
+	"github.com/kiln-project/kiln/engine/internal/pyregexp"
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/engine/internal/types"
@@ -36,16 +37,13 @@ func (e *Engine) ResourceTypes(ctx context.Context, caller identity.Caller, filt
 	if !slices.Contains(statuses, filter.SupportStatus) {
 		return nil, refuse("Invalid", "the support status %s is not one of %s", value.Quote(filter.SupportStatus), strings.Join(statuses[1:], ", "))
 	}
-	list := []TypeSummary{}
-	pattern, err := regexp.Compile(filter.Name)
+	names, err := matching(e.catalogNames(), filter.Name)
 	if err != nil {
-		return list, nil // as in Heat, a wrong pattern matches nothing
+		return nil, err
 	}
+	list := []TypeSummary{}
 	session := e.config.Identity.Session(caller)
-	for _, name := range e.catalogNames() {
-		if match := pattern.FindStringIndex(name); match == nil || match[0] > 0 {
-			continue
-		}
+	for _, name := range names {
 		typ, err := e.catalogType(name)
 		if err != nil ||
 			filter.SupportStatus != "" && filter.SupportStatus != typ.Support.Status() ||
@@ -59,6 +57,25 @@ func (e *Engine) ResourceTypes(ctx context.Context, caller identity.Caller, filt
 		}
 	}
 	return list, nil
+}
+
+// matching returns the names that start with a match. As in Heat, a wrong pattern matches nothing.
+func matching(names []string, pattern string) (found []string, _ error) {
+	re, err := pyregexp.Compile(pattern)
+	if err != nil {
+		return nil, nil
+	}
+	began := time.Now()
+	for _, name := range names {
+		match, err := re.FindStringMatch(name)
+		if err != nil || time.Since(began) > 3*pyregexp.Timeout {
+			return nil, refuse(KindBadRequest, "name: %v", pyregexp.ErrTooCostly)
+		}
+		if match != nil && match.RuneIndex == 0 {
+			found = append(found, name)
+		}
+	}
+	return found, nil
 }
 
 func (e *Engine) catalogNames() []string {

@@ -140,8 +140,12 @@ func (st *stack) allRows() iter.Seq[*row] {
 func (o *owner) setStackState(st *stack, action store.Action, status store.Status, reason string) {
 	st.State, st.Reason = store.State{Action: action, Status: status}, value.Clip(reason, longestReason)
 	o.saveStack(st)
+	o.stackEvent(st, reason)
+}
+
+func (o *owner) stackEvent(st *stack, reason string) {
 	o.addEvent(st, event{Event: store.Event{
-		ResourceName: st.Name, ResourceType: stackType, PhysicalID: st.ID, State: st.State, Reason: st.Reason,
+		ResourceName: st.Name, ResourceType: stackType, PhysicalID: st.ID, State: st.State, Reason: value.Clip(reason, longestReason),
 	}})
 }
 

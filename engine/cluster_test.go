@@ -216,6 +216,6 @@ func TestNamesThatNoDatabaseCouldKeepAreRefused(t *testing.T) {
 		k.TryCreate(`resources: {`+name+`: {type: OS::Heat::None}}`).Refused(http.StatusBadRequest, "StackValidationFailed", "at most 255 characters, without NUL")
 	}
 	for _, project := range []string{"a%00b", "a%ffb", strings.Repeat("p", 256)} {
-		k.Get(k.URL + "/v1/" + project + "/stacks").Want(http.StatusForbidden)
+		k.Get(k.URL + "/v1/" + project + "/stacks").Want(http.StatusBadRequest)
 	}
 }

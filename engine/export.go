@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/identity"
 	"github.com/kiln-project/kiln/store"
@@ -113,7 +114,7 @@ func (t *tree) exportRow(ctx context.Context, r *row, masked bool) (*value.Map, 
 	if masked {
 		data = maskedData(r)
 	}
-	entry.Set("metadata", r.Metadata.Map.Clone())
+	entry.Set("metadata", resource.ShownMetadata(r.Metadata.Map.Clone()))
 	entry.Set("resource_data", data)
 	entry.Set("token", r.Token)
 	entry.Set("creation_time", r.CreatedAt.Time().UTC().Format(time.RFC3339Nano))

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/kiln-project/kiln/engine/internal/diag"
 	"github.com/kiln-project/kiln/engine/internal/resource"
@@ -277,8 +276,7 @@ func (n *nestedStack) Output(ctx context.Context, name string) (any, error) {
 	}
 	v, err := n.def.Eval(output.Value, scope{ctx, n.tree, n.stack, n.def})
 	if err != nil && !Unavailable(err) {
-		// Heat's acceptance suite matches this sentence.
-		return nil, fmt.Errorf("Error in %s output %s: %s", n.parent.row.Name, name, outputError(err))
+		return nil, resource.OutputError{Resource: n.parent.row.Name, Output: name, Reason: outputError(err)}
 	}
 	return v, err
 }

@@ -80,9 +80,8 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 	} else if known {
 		w.Props.Map = typ.Properties.Coerce(given, typ.AnyProperties).Values // nothing is made from them
 	}
-	if w.Metadata.Map, known = section("metadata", def.Metadata); !known {
-		w.Metadata.Map = value.MapOf("", value.Unknown{})
-	}
+	metadata, more := evaluate(def.Metadata)
+	w.Metadata.Map, problems = asMetadata(metadata), append(problems, more...)
 	w.UpdatePolicy.Map, _ = section("update_policy", def.UpdatePolicy)
 	if typ.UpdatePolicy != nil && w.UpdatePolicy.Map != nil {
 		w.UpdatePolicy.Map = coerce("update_policy", typ.UpdatePolicy, w.UpdatePolicy.Map, false).Values
@@ -118,11 +117,20 @@ func isUnknownKey(schema resource.Schema, problem *resource.Problem) bool {
 	return !declared
 }
 
-// asMap reads a section that must be a map. The mark of a secret one passes to its values.
+func asMetadata(v any) *value.Map {
+	m, known, err := asMap(v)
+	if err != nil {
+		return resource.BareMetadata(v)
+	} else if !known {
+		return value.MapOf("", value.Unknown{})
+	}
+	return m
+}
+
+// asMap reads a section that must be a map, or else empty, as the "" that get_param
+// gives for a missing key is. The mark of a secret map passes to its values.
 func asMap(v any) (m *value.Map, known bool, err error) {
 	switch v := v.(type) {
-	case nil:
-		return nil, true, nil
 	case value.Unknown:
 		return nil, false, nil
 	case *value.Map:
@@ -135,6 +143,9 @@ func asMap(v any) (m *value.Map, known bool, err error) {
 			}
 		}
 		return m, known, err
+	}
+	if !template.Truthy(v) {
+		return nil, true, nil
 	}
 	return nil, true, fmt.Errorf("expected a map, found %s", value.Kind(v))
 }

@@ -101,6 +101,8 @@ type operation struct {
 	Driven bool `json:"driven,omitempty"`
 	// Token is the caller's name for the request, which its events carry.
 	Token string `json:"token,omitempty"`
+	// Warnings are about the request, and follow the operation's first event.
+	Warnings []string `json:"warnings,omitempty"`
 	// Failure is the first thing that went wrong. Once it is set nothing new starts.
 	Failure string `json:"failure,omitempty"`
 }

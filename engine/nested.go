@@ -63,7 +63,7 @@ func (t *tree) nestingSite(st *stack, parent *definition, def *template.Definiti
 func (s *nestingSite) inputs(child resource.Child) (inputs, error) {
 	in := inputs{
 		env: s.childEnvironment(s.parent.env, s.def), files: s.parent.files, parameters: child.Parameters,
-		facade: value.MapOf("metadata", s.shape.Metadata.Map, "deletion_policy", s.shape.DeletionPolicy, "update_policy", s.shape.UpdatePolicy.Map),
+		facade: value.MapOf("metadata", resource.ShownMetadata(s.shape.Metadata.Map), "deletion_policy", s.shape.DeletionPolicy, "update_policy", s.shape.UpdatePolicy.Map),
 	}
 	var err error
 	switch {

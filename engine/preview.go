@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/identity"
@@ -105,7 +106,7 @@ func previewRow(r *recorded, s *shape, stackName, parent string) Previewed {
 	return Previewed{
 		StackName: stackName, StackID: r.StackID, ParentResource: parent, Name: r.Name, Type: s.Declared,
 		PhysicalID: r.PhysicalID, State: r.State, Reason: r.Reason, RequiredBy: []string{},
-		Properties: value.JSON(props), Metadata: value.JSON(s.Metadata.Map),
+		Properties: value.JSON(props), Metadata: value.JSON(resource.ShownMetadata(s.Metadata.Map)),
 	}
 }
 

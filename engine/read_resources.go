@@ -226,7 +226,7 @@ func (e *Engine) Metadata(ctx context.Context, caller identity.Caller, target *S
 			return err
 		})
 	}
-	return &r, value.JSON(value.Reveal(metadata)), err
+	return &r, value.JSON(value.Reveal(resource.ShownMetadata(metadata))), err
 }
 
 // StackOf returns the stack of the caller's project that holds the resource with a physical id, and that resource's name.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/identity"
@@ -223,10 +224,23 @@ func (s Sources) Template() json.RawMessage { return value.JSON(s.def.Template.D
 func (s Sources) TemplateText() string { return s.def.source.text() }
 
 // Environment returns the environment as JSON, with hidden values masked.
-func (s Sources) Environment() json.RawMessage { return value.JSON(maskedEnvironment(s.def, s.root)) }
+func (s Sources) Environment() json.RawMessage { return value.JSON(shownEnvironment(s.def, s.root)) }
 
 // Files returns the files, which the caller must not change.
 func (s Sources) Files() map[string]string { return s.def.files.own }
+
+// shownEnvironment is masked and, as in Heat, maps each template that serves as a type to itself.
+func shownEnvironment(d, root *definition) *value.Map {
+	env := maskedEnvironment(d, root)
+	registry := resource.PropsOf(env.Get("resource_registry")).Values.Clone()
+	for _, def := range d.Resources {
+		if _, isFile := d.files.all[def.Type]; isFile && !registry.Has(def.Type) {
+			registry.Set(def.Type, def.Type)
+		}
+	}
+	env.Set("resource_registry", registry)
+	return env
+}
 
 // maskedEnvironment masks the values of hidden parameters. A default is for all
 // the templates under a root, so it is masked if any of them hides that name.

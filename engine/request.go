@@ -40,6 +40,8 @@ type Request struct {
 	// files, without the parameters in ClearParameters.
 	Patch           bool
 	ClearParameters []string
+	// IgnoreUndeclared makes a value for which the template has no parameter a warning, as Heat's PATCH does.
+	IgnoreUndeclared bool
 	// KeepTemplate stands for the present template, and KeepParameters for the
 	// present values of those parameters, in an update that is no patch.
 	KeepTemplate   bool
@@ -136,12 +138,18 @@ func (l *library) requestInputs(req *Request, present *definition) (inputs, diag
 	if req.PreferParameters {
 		env = env.WithParameters(parameters)
 	}
+	if req.IgnoreUndeclared && in.source.Template != nil {
+		var ignored diag.List
+		env, ignored = env.Declared(in.source.Template)
+		problems = append(problems, ignored...)
+	}
 	if req.Patch && in.source.Template != nil {
 		// A nested stack has its parameters from its parent, and those would beat the request's.
 		for _, name := range slices.Concat(env.Parameters.Keys(), req.ClearParameters) {
 			in.parameters.Delete(name)
 		}
-		env = present.env.own.Declared(in.source.Template).Patch(env, req.ClearParameters)
+		kept, _ := present.env.own.Declared(in.source.Template) // a new template may have dropped some
+		env = kept.Patch(env, req.ClearParameters)
 	}
 	if req.baseEnvironment != nil {
 		base, more := template.EnvironmentFromValue(req.baseEnvironment)

@@ -63,6 +63,9 @@ func (o *owner) begin(st *stack, action store.Action, op operation) {
 	}
 	st.Run, st.Op = st.Run+1, op
 	o.setStackState(st, action, store.InProgress, fmt.Sprintf("Stack %s started", action))
+	for _, warning := range op.Warnings {
+		o.stackEvent(st, "Warning: "+warning)
+	}
 	o.recordSnapshot(st, store.InProgress, "")
 	if action == store.Delete {
 		o.abortSteps(st, "the stack is being deleted")

@@ -159,11 +159,10 @@ func (o *owner) refreshMetadata(ctx context.Context, st *stack, signalled string
 			continue
 		}
 		v, err := d.Eval(def.Metadata, scope{ctx, &o.tree, st, d})
-		metadata, _, shapeErr := asMap(v)
-		if err != nil || shapeErr != nil {
+		if err != nil {
 			continue // it keeps what it had, and the next update reports the error
 		}
-		o.setMetadata(ctx, st, d, def.Name, metadata)
+		o.setMetadata(ctx, st, d, def.Name, asMetadata(v))
 	}
 }
 

@@ -123,6 +123,7 @@ type moveCommand struct {
 }
 
 func newMove(action store.Action, c *checked, op operation) *moveCommand {
+	op.Warnings = c.ignored
 	return &moveCommand{portable: newPortable(c.def, c.settings), Action: action, Op: op}
 }
 

@@ -103,6 +103,18 @@ func TestNewTypeReplacesAndNewMetadataDoesNot(t *testing.T) {
 	kilntest.Hides(t, s.PhysicalID("r"), original)
 }
 
+func TestComputedMetadataNeedNotBeAMap(t *testing.T) {
+	t.Parallel()
+	s := kilntest.Start(t).Create(`
+		parameters: {given: {type: json, default: {k: [1]}}}
+		resources: {r: {type: facade.yaml, metadata: {get_param: [given, k]}}}
+		outputs: {seen: {value: {get_attr: [r, seen]}}}`,
+		kilntest.Files{"facade.yaml": "outputs: {seen: {value: {resource_facade: metadata}}}"})
+	kilntest.Equal(t, []any{s.Metadata("r"), s.Output("seen")}, [][]int{{1}, {1}})
+	s.Patch(kilntest.Params{"given": "{}"})
+	kilntest.Equal(t, s.Metadata("r"), kilntest.Body{})
+}
+
 func TestRestrictedActionFailsTheUpdateAndTouchesNothing(t *testing.T) {
 	t.Parallel()
 	env := kilntest.Env("resource_registry: {resources: {a: {restricted_actions: replace}}}")

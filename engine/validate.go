@@ -13,6 +13,7 @@ import (
 
 	"github.com/kiln-project/kiln/engine/internal/diag"
 	"github.com/kiln-project/kiln/engine/internal/resource"
+	"github.com/kiln-project/kiln/engine/internal/template"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/cloud"
 	"github.com/kiln-project/kiln/internal/identity"
@@ -144,6 +145,8 @@ type checked struct {
 	lasting bool
 	// planned is a stack that has the name of a new one, but is only planned.
 	planned *Stack
+	// ignored tells of the request's values that will have no effect.
+	ignored []string
 }
 
 // checkRequest validates a request for the stack at, whose present definition and settings are given if it exists.
@@ -157,7 +160,13 @@ func (e *Engine) checkRequest(ctx context.Context, session *cloud.Session, req *
 	if problems, err = v.check(d, problems); err != nil {
 		return nil, err
 	}
-	return &checked{def: d, settings: s, lasting: v.lasting || v.unforeseen}, refusal(problems)
+	c := &checked{def: d, settings: s, lasting: v.lasting || v.unforeseen}
+	for _, problem := range problems {
+		if problem.Kind == template.KindUndeclared {
+			c.ignored = append(c.ignored, problem.Error())
+		}
+	}
+	return c, refusal(problems)
 }
 
 // ValidateOptions are the options of the validate route.
@@ -199,7 +208,9 @@ func (e *Engine) Validate(ctx context.Context, caller identity.Caller, req Reque
 		return nil, err
 	}
 	doc := describe(d, v.root.items)
-	doc.Set("Environment", validatedEnvironment(d))
+	env := shownEnvironment(d, d)
+	env.Delete("encrypted_param_names") // Heat's acceptance suite compares the whole answer
+	doc.Set("Environment", env)
 	return &Validated{Document: value.JSON(doc), Sources: Sources{d, d}}, nil
 }
 
@@ -215,21 +226,6 @@ func (e *Engine) Inspect(ctx context.Context, caller identity.Caller, req Reques
 	v.allowMissing = true
 	problems, err = v.check(d, problems)
 	return document, problems.Errors(), err
-}
-
-// validatedEnvironment has the oddities of Heat's answer, which its acceptance suite
-// compares whole: no encrypted_param_names, and each template that serves as a type mapped to itself.
-func validatedEnvironment(d *definition) *value.Map {
-	env := maskedEnvironment(d, d)
-	env.Delete("encrypted_param_names")
-	registry := resource.PropsOf(env.Get("resource_registry")).Values.Clone()
-	for _, def := range d.Resources {
-		if _, isFile := d.files.all[def.Type]; isFile && !registry.Has(def.Type) {
-			registry.Set(def.Type, def.Type)
-		}
-	}
-	env.Set("resource_registry", registry)
-	return env
 }
 
 // describe lists a template's parameters, and those of the nested stacks that items hold.

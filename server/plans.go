@@ -31,6 +31,7 @@ func (s *Server) PlanUpdate(ctx context.Context, r api.PlanUpdateRequestObject) 
 	if err != nil {
 		return nil, err
 	}
+	request.IgnoreUndeclared = false // a plan is there to find mistakes
 	plan, err := s.engine.PlanUpdate(ctx, callerOf(ctx), st, request, engine.PlanOptions{})
 	if err != nil {
 		return nil, err

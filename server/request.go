@@ -38,7 +38,7 @@ func (s *Server) updateRequest(ctx context.Context, body *api.StackRequest, patc
 		return engine.Request{}, badRequest("adopt_stack_data is only for a create.")
 	}
 	request, err := s.stackRequest(ctx, body, patch)
-	request.Patch, request.ClearParameters = patch, body.ClearParameters
+	request.Patch, request.IgnoreUndeclared, request.ClearParameters = patch, patch, body.ClearParameters
 	request.Converge = body.Converge != nil && bool(*body.Converge)
 	return request, err
 }
@@ -52,7 +52,8 @@ func (s *Server) stackRequest(ctx context.Context, body *api.StackRequest, templ
 	if body.Tags != nil {
 		request.Tags = listOf(*body.Tags)
 	}
-	if given(body.Parameters) {
+	// Encoders that have one type for lists and maps write an empty map as [].
+	if given(body.Parameters) && string(body.Parameters) != "[]" && string(body.Parameters) != `""` {
 		if body.Parameters[0] != '{' {
 			return request, badRequest("parameters must be an object.")
 		}

@@ -84,6 +84,17 @@ func TestUpdateForgetsWhatPatchKeeps(t *testing.T) {
 	kilntest.Equal(t, s.Update(pair).Output("said"), "hi")
 }
 
+func TestAPatchWarnsOfAnUndeclaredParameterThatOthersRefuse(t *testing.T) {
+	s := kilntest.Start(t).Create(pair, kilntest.Body{"parameters": []any{}})
+	given := kilntest.Params{"word": "yo", "wrod": "x"}
+	kilntest.Equal(t, s.Patch(given).Output("said"), "yo")
+	kilntest.Equal(t, s.Get("/environment").Pick("parameters"), kilntest.Body{"word": "yo"})
+	kilntest.Mentions(t, fmt.Sprint(s.Get("/events").Pick("events", "resource_status_reason")), `Warning: parameters.wrod: the value is ignored`, `did you mean "word"`)
+
+	s.Do(http.MethodPut, "", kilntest.Request(pair, given)).Refused(400, "UnknownUserParameter", "wrod")
+	s.Do(http.MethodPost, "/plans?patch=true", kilntest.Body{"parameters": given}).Refused(400, "UnknownUserParameter", "wrod")
+}
+
 func TestPreviewsStoreNothing(t *testing.T) {
 	k := kilntest.Start(t)
 	preview := k.Do(http.MethodPost, "/stacks/preview", kilntest.Request(pair))
@@ -303,6 +314,8 @@ func TestTemplateLookUps(t *testing.T) {
 	kilntest.Hides(t, k.Get("/template_versions/heat_template_version.wallaby/functions").Want(200).String(), `"equals"`)
 	kilntest.Mentions(t, k.Get("/template_versions/heat_template_version.wallaby/functions?with_condition_func=True").String(), `"equals"`)
 
+	kilntest.Equal(t, k.Get("/resource_types?name=OS::Heat::(?=Val)").Pick("resource_types"), []string{"OS::Heat::Value"})
+	k.Get("/resource_types?name=(.*)*(.*)*(.*)*!").Refused(400, "HTTPBadRequest", "backtracks")
 	k.Get("/resource_types?support_status=MAYBE").Refused(400, "Invalid", "MAYBE")
 	k.Get("/resource_types/No::Such").Refused(404, "EntityNotFound", "No::Such")
 	k.Get("/resource_types/OS::Heat::Value/template?template_type=xml").Refused(400, "HTTPBadRequest", "xml")

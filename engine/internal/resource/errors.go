@@ -44,3 +44,11 @@ func Invalid(property, format string, args ...any) error {
 	}
 	return problem
 }
+
+// An OutputError says that an output of a nested stack cannot be computed, however often it is tried.
+type OutputError struct{ Resource, Output, Reason string }
+
+// Error is a sentence that Heat's acceptance suite matches.
+func (e OutputError) Error() string {
+	return "Error in " + e.Resource + " output " + e.Output + ": " + e.Reason
+}

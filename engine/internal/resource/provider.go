@@ -119,10 +119,7 @@ func providerAttribute(ctx context.Context, r *Instance, name string, path []any
 	if inner, ok := strings.CutPrefix(name, "resource."); ok {
 		return memberAttribute(ctx, nested, inner, path)
 	}
-	output, err := nested.Output(ctx, name)
-	if name == stackIDOutput && errors.Is(err, ErrNoAttribute) {
-		output, err = nested.Stack().ARN(), nil
-	}
+	output, err := providerOutput(ctx, nested, name)
 	if err != nil {
 		return nil, err
 	}
@@ -154,12 +151,14 @@ func providerRef(ctx context.Context, r *Instance) (any, error) {
 	if err != nil || nested == nil {
 		return r.Name, err
 	}
-	id, err := nested.Output(ctx, stackIDOutput)
-	if err != nil && !errors.Is(err, ErrNoAttribute) {
-		return nil, err
-	}
-	if isNull(id) {
+	return providerOutput(ctx, nested, stackIDOutput)
+}
+
+// providerOutput gives the stack's ARN for an OS::stack_id that is missing or, as in Heat, fails.
+func providerOutput(ctx context.Context, nested Nested, name string) (any, error) {
+	output, err := nested.Output(ctx, name)
+	if _, failed := errors.AsType[OutputError](err); name == stackIDOutput && (failed || errors.Is(err, ErrNoAttribute)) {
 		return nested.Stack().ARN(), nil
 	}
-	return id, nil
+	return output, err
 }

@@ -143,7 +143,7 @@ func (b *binder) bindExternalID(d *Definition, dependsOn tree.Node) {
 		return
 	}
 	d.DependsOn = nil
-	if truthy(dependsOn.Value) {
+	if Truthy(dependsOn.Value) {
 		b.fail("", dependsOn.KeyPos(), d.where, "a resource with an external_id exists already, so it cannot have depends_on")
 	}
 }

@@ -113,7 +113,7 @@ func (b *binder) refuseUndeclared(given, told *value.Map) {
 				pos = b.Template.root.Pos()
 			}
 		}
-		d := b.fail(kindUndeclared, pos, section("parameters").to(name), "a value was given, but the template has no parameter %s", value.Quote(name))
+		d := b.fail(KindUndeclared, pos, section("parameters").to(name), "a value was given, but the template has no parameter %s", value.Quote(name))
 		d.Suggestion = b.nearest(name, b.Template.parameterNames())
 	}
 }

@@ -113,6 +113,8 @@ func (e *evaluator) decide(c *condition) truth {
 	switch plain := value.Reveal(v).(type) {
 	case value.Unknown:
 		return undecided
+	case nil: // Heat reads null as no condition at all
+		return holds
 	case bool:
 		return truthOf(plain)
 	case string:

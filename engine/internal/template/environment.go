@@ -142,6 +142,8 @@ func (r *environmentReader) readRegistry(registry tree.Node) {
 	for name, n := range registry.Entries() {
 		where := section("resource_registry").to(name)
 		switch {
+		case name != "resources" && n.Map() != nil:
+			r.warn(n.KeyPos(), where, "this has no effect: a type maps to a name, not to a map").Suggestion = r.nearest(name, []string{"resources"})
 		case name != "resources":
 			if r.checkMapping(n, where) {
 				r.registry.Set(name, n.Value)
@@ -258,12 +260,19 @@ func (e *Environment) absorb(newer *Environment) {
 	e.EncryptedParamNames = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.EncryptedParamNames, newer.EncryptedParamNames))))
 }
 
-// Declared returns e without the parameters that t does not declare. A PATCH
-// that brings a new template applies it to the old environment.
-func (e *Environment) Declared(t *Template) *Environment {
+// Declared returns e without the parameters that t does not declare, and a warning for each of those.
+func (e *Environment) Declared(t *Template) (*Environment, diag.List) {
+	var r report
 	result := e.clone()
-	result.Parameters = without(result.Parameters, func(name string, _ any) bool { return t.Parameter(name) == nil })
-	return result
+	result.Parameters = without(result.Parameters, func(name string, _ any) bool {
+		if t.Parameter(name) != nil {
+			return false
+		}
+		d := r.warn(result.places[place{"parameters", name}], section("parameters").to(name), "the value is ignored, since the template has no parameter %s", value.Quote(name))
+		d.Kind, d.Suggestion = KindUndeclared, r.nearest(name, t.parameterNames())
+		return true
+	})
+	return result, r.list
 }
 
 // Over returns e with the registry and parameter_defaults of global beneath its

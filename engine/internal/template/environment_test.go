@@ -25,6 +25,13 @@ func TestEnvironmentRefusals(t *testing.T) {
 	}
 }
 
+func TestAMapInTheRegistryIsOnlyAWarning(t *testing.T) {
+	_, problems := ParseEnvironment("e", "resource_registry: {resource: {a: {hooks: pre-create}}}")
+	if len(problems) != 1 || !problems[0].Warning || problems[0].Suggestion != "resources" {
+		t.Error(problems)
+	}
+}
+
 func TestEnvironmentFiles(t *testing.T) {
 	parsed, _ := Parse("t", newest+"parameters: {j: {type: json}, l: {type: comma_delimited_list}, s: {type: string}, n: {type: number}}")
 	for _, c := range [][3]string{
@@ -32,7 +39,8 @@ func TestEnvironmentFiles(t *testing.T) {
 		{"{parameters: {s: a, l: 'a,b'}, parameter_merge_strategies: {default: merge}}", "parameters: {l: [c]}", "{s: requesta, l: [a, b, c]}"},
 		{"{parameters: {j: {a: [1], b: 1}}, parameter_merge_strategies: {j: merge}}", "parameters: {j: {a: [2], b: null}}", "{s: request, j: {a: [2], b: 1}}"},
 		{"{parameters: {j: {a: [1], b: x}}, parameter_merge_strategies: {j: deep_merge}}", "parameters: {j: {a: [2], b: z}}", "{s: request, j: {a: [1, 2], b: xz}}"},
-		{"{parameters: {inner: a}, parameter_merge_strategies: {inner: merge}}", "parameters: {inner: b}", "{s: request, inner: [a, b]}"},
+		{"{parameters: {inner: a}, parameter_merge_strategies: {inner: merge}}", "parameters: {inner: b}", "{s: request, inner: 'a,b'}"},
+		{"{parameters: {l: a}, parameter_merge_strategies: {l: merge}}", "parameters: {l: ''}", "{s: request, l: 'a,'}"},
 		{"parameters: {l: a}", "{parameters: {l: b}, parameter_merge_strategies: {l: merge}}", "!merge conflicts with overwrite"},
 		{"{parameters: {n: 1}, parameter_merge_strategies: {n: merge}}", "parameters: {n: 2}", "!2:1:14: parameters.n: cannot be merged"},
 	} {

@@ -232,11 +232,11 @@ func applyFilter(_ *evaluator, c *call, args any) (any, error) {
 	}
 	unwanted, from := pair[0], pair[1]
 	switch {
-	case !truthy(from):
+	case !Truthy(from):
 		return from, nil
 	case asList(from) == nil:
 		return nil, mustBe("what is filtered", "a list", from)
-	case truthy(unwanted) && asList(unwanted) == nil:
+	case Truthy(unwanted) && asList(unwanted) == nil:
 		return nil, mustBe("the values to remove", "a list", unwanted)
 	}
 	remove := map[string]bool{}

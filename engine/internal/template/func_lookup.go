@@ -116,10 +116,13 @@ func resourceTarget(_ *Template, args any) (reference, bool) {
 	return reference{resource: Text(args)}, !value.HasUnknown(args)
 }
 
-func attributeTarget(_ *Template, args any) (reference, bool) {
+func attributeTarget(t *Template, args any) (reference, bool) {
 	list := asList(args)
 	if len(list) == 0 || value.HasUnknown(list[0]) {
 		return reference{}, false
+	}
+	if len(list) > 1 && list[1] == nil && t.IsHOT() && t.format >= liberty { // a null name is none
+		list = list[:1]
 	}
 	return reference{Text(list[0]), list[1:]}, true
 }

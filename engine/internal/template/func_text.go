@@ -18,6 +18,8 @@ import (
 
 	"golang.org/x/crypto/blake2b"
 	"golang.org/x/crypto/blake2s"
+	"golang.org/x/crypto/md4"       //nolint:staticcheck // templates name it
+	"golang.org/x/crypto/ripemd160" //nolint:staticcheck // templates name it
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/kiln-project/kiln/engine/internal/diag"
@@ -66,7 +68,7 @@ func applyJoin(e *evaluator, c *call, args any) (any, error) {
 	}
 	var pieces []string
 	for _, arg := range list[1:] {
-		if arg == nil || isUnknown(arg) || e.Template.format >= liberty && !truthy(arg) {
+		if arg == nil || isUnknown(arg) || e.Template.format >= liberty && !Truthy(arg) {
 			continue
 		}
 		if _, ok := arg.([]any); !ok {
@@ -154,7 +156,7 @@ func (e *evaluator) replacement(key string, v any, demand strictness) (string, e
 	switch {
 	case key == "":
 		return "", errors.New("a key of the params is empty")
-	case demand == filledParams && (v == nil || v == "" || isCollection(v) && !truthy(v)):
+	case demand == filledParams && (v == nil || v == "" || isCollection(v) && !Truthy(v)):
 		return "", fmt.Errorf("the param %s has no value", e.quote(key))
 	case v == nil:
 		return "", nil
@@ -234,6 +236,7 @@ func applySplit(e *evaluator, c *call, args any) (any, error) {
 var digests = map[string]func() hash.Hash{
 	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New,
 	"sha384": sha512.New384, "sha512": sha512.New, "sha512_224": sha512.New512_224, "sha512_256": sha512.New512_256,
+	"md4": md4.New, "ripemd160": ripemd160.New,
 	"sha3_224": func() hash.Hash { return sha3.New224() },
 	"sha3_256": func() hash.Hash { return sha3.New256() },
 	"sha3_384": func() hash.Hash { return sha3.New384() },

@@ -69,6 +69,7 @@ func TestHOTFunctions(t *testing.T) {
 		{`{get_attr: [box, ports, 1, ip]}`, `b`},
 		{`[{get_attr: [box, ports, "1"]}, {get_attr: [box, ports, 5]}]`, `[null, null]`},
 		{`{get_attr: [box]}`, `{ports: [{ip: a}, {ip: b}], name: box}`},
+		{`{get_attr: [box, null, name]}`, `{ports: [{ip: a}, {ip: b}], name: box}`},
 		{`{str_replace: {template: {get_file: a.sh}, params: {X: 1.0}}}`, `echo 1.0`},
 		{`{get_file: b.sh}`, `!"b.sh" was not sent`},
 		{`{resource_facade: metadata}`, `!not nested`},
@@ -82,6 +83,7 @@ func TestHOTFunctions(t *testing.T) {
 		{`[{str_split: [",", "a,,b"]}, {str_split: [",", "a,b", -1]}, {str_split: [null, " a  b"]}, {str_split: [x, null]}]`, `[[a, "", b], b, [a, b], null]`},
 		{`{str_split: [",", a, 1]}`, `!out of range`},
 		{`{digest: [MD5, café]}`, `961f50f6282239d09e48f812c1ca7276`}, // of the Latin-1 bytes, as in Heat
+		{`{digest: [ripemd160, abc]}`, `8eb208f7e05d987a9b044a8e98c6b087f15a0bfc`},
 		{`{digest: [sha265, a]}`, `!did you mean "sha256"`},
 		{`{make_url: {scheme: https, username: "a b", password: "p/", host: "::1", port: 8443, path: a é, query: {q: "1 2/&", t: true}, fragment: f g}}`, `"https://a%20b:p%2F@[::1]:8443/a%20%C3%A9?q=1+2/%26&t=True#f%20g"`},
 		{`[{make_url: {scheme: file, path: a}}, {make_url: {scheme: urn, path: a}}]`, `["file:///a", "urn:a"]`},
@@ -100,6 +102,7 @@ func TestHOTFunctions(t *testing.T) {
 		{`[{contains: [1, ["1"]]}, {contains: [il, kiln]}]`, `[false, true]`},
 		{`{yaql: {expression: $.data.disks.size.sum(), data: {get_param: data}}}`, `30`},
 		{`[a, {if: [false, b]}, {k: {if: [{not: true}, 1]}}, {if: [{equals: [1, 1.0]}, c, d]}]`, `[a, {}, c]`},
+		{`[{if: [null, a, b]}, {if: [{and: [null, true]}, a, b]}]`, `[a, a]`},
 		{`{if: [false, a]}`, `null`},
 		{`{if: [true, a, {list_join: 5}]}`, `a`},
 		{`{equals: [a, {get_param: word}]}`, `{equals: [a, kiln]}`},

@@ -149,6 +149,11 @@ func combine(t ParameterType, older, newer any, deep bool) (any, error) {
 	if t == Number || t == Boolean {
 		return nil, fmt.Errorf("a %s can only be overwritten", t)
 	}
+	if before, isText := older.(string); isText && t == List && before != "" {
+		if after, isText := newer.(string); isText {
+			return before + "," + after, nil // so, as in Heat, "" adds an empty item
+		}
+	}
 	older, olderErr := t.Coerce(older)
 	newer, newerErr := t.Coerce(newer)
 	switch {

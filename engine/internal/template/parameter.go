@@ -215,9 +215,9 @@ func (p *parser) readParameter(parameter *Parameter, n tree.Node) bool {
 	}
 	parameter.Label = textOr(get("label"), parameter.Name)
 	parameter.Description = textOr(get("description"), "")
-	parameter.Immutable = truthy(get("immutable"))
+	parameter.Immutable = Truthy(get("immutable"))
 	// Heat hides for any text at all in HOT, even "false", and only for "true" in CloudFormation.
-	parameter.Hidden = p.IsHOT() && truthy(get("hidden")) || strings.EqualFold(Text(get("hidden")), "true")
+	parameter.Hidden = p.IsHOT() && Truthy(get("hidden")) || strings.EqualFold(Text(get("hidden")), "true")
 	tags, tagsAt := field("tags")
 	if parameter.tags = tags.List(); parameter.tags == nil && tags.Present() {
 		p.wrongType(kindSchema, tags, tagsAt, "a list")
@@ -262,7 +262,7 @@ func (p *parser) checkDefault(parameter *Parameter, where *trail) {
 
 func (p *parser) readGroups() {
 	groups, groupsAt := p.section("parameter_groups")
-	if !truthy(groups.Value) {
+	if !Truthy(groups.Value) {
 		return
 	}
 	if p.ParameterGroups = groups.List(); p.ParameterGroups == nil {

@@ -156,8 +156,8 @@ func canonical(v any) any {
 	return v
 }
 
-// truthy is Python's bool.
-func truthy(v any) bool {
+// Truthy is Python's bool.
+func Truthy(v any) bool {
 	switch v := v.(type) {
 	case nil:
 		return false

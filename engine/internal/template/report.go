@@ -19,12 +19,14 @@ const (
 	kindSchema       = "InvalidSchemaError"
 	kindReference    = "InvalidTemplateReference"
 	kindMissing      = "UserParameterMissing"
-	kindUndeclared   = "UnknownUserParameter"
 	kindImmutable    = "ImmutableParameterModified"
 	kindHook         = "InvalidBreakPointHook"
 	kindRestriction  = "InvalidRestrictedAction"
 	kindMergeClashes = "ConflictingMergeStrategyForParam"
 )
+
+// KindUndeclared is the kind of problem of a value for which the template has no parameter.
+const KindUndeclared = "UnknownUserParameter"
 
 // A thoroughly wrong template must not cost more than a right one.
 const (

@@ -93,7 +93,9 @@ func (p *parser) readResource(r *Resource) bool {
 	if n, where := r.field("description"); n.Present() && value.Kind(n.Value) != "a string" {
 		p.wrongType("", n, where, "a string")
 	}
-	if n, where := r.field("condition"); n.Present() {
+	if n, where := r.field("condition"); n.Present() && n.Value == nil {
+		p.wrongType("", n, where, "a boolean or the name of a condition")
+	} else if n.Present() {
 		r.condition = p.condition(n, where)
 	}
 	p.checkDependsOn(r)

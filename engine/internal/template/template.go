@@ -112,7 +112,7 @@ func parse(file string, doc tree.Document) (*Template, diag.List) {
 }
 
 func textOr(v any, fallback string) string {
-	if !truthy(v) {
+	if !Truthy(v) {
 		return fallback
 	}
 	return Text(v)
@@ -207,7 +207,7 @@ func (p *parser) knownKeys(kind string, fatal bool, n tree.Node, where *trail, k
 // mapSection returns a section that must be a map, or empty.
 func (p *parser) mapSection(name string) (tree.Node, *trail) {
 	n, where := p.section(name)
-	if n.Map() == nil && truthy(n.Value) {
+	if n.Map() == nil && Truthy(n.Value) {
 		p.wrongType("", n, where, "a map")
 	}
 	return n, where

@@ -70,6 +70,7 @@ func TestRefusals(t *testing.T) {
 		{newestCFN + "Parameters: {P: {Type: String, Default: a, Constraints: []}}", kindSchema, "unknown key"},
 		{resource("properties: null"), plain, "must be a map, not null"},
 		{resource("depends_on: [{get_resource: a}]"), plain, "written out"},
+		{resource("condition: null"), plain, "not null"},
 		{resource("deletion_policy: RETAIN"), plain, `did you mean "Retain"`},
 		{resource("external_id: {get_resource: r}"), plain, "cannot depend on another resource"},
 		{resource("external_id: x, depends_on: a"), plain, "cannot have depends_on"},

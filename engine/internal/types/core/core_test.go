@@ -160,6 +160,17 @@ func TestProviderAttributesAndReference(t *testing.T) {
 	}
 }
 
+func TestAProviderChoosesItsReference(t *testing.T) {
+	t.Parallel()
+	k := kilntest.Start(t)
+	reference := func(output string) any {
+		return k.Create("resources: {box: {type: box.yaml}}\noutputs: {ref: {value: {get_resource: box}}}",
+			kilntest.Files{"box.yaml": `outputs: {"OS::stack_id": {value: ` + output + "}}"}).Output("ref")
+	}
+	kilntest.Equal(t, []any{reference("mine"), reference("null")}, []any{"mine", nil})
+	kilntest.Mentions(t, reference("{str_split: [x, a, 4]}").(string), "arn:openstack:heat::")
+}
+
 func TestNestedStackFollowsItsURL(t *testing.T) {
 	t.Parallel()
 	var changed atomic.Bool

@@ -81,7 +81,9 @@ func (m machine) composeUserData(ctx context.Context) (string, error) {
 	return message(m.Token, append(parts, dataPart("cfn-init-data", dump(metadata)))), nil
 }
 
-func dump(metadata *value.Map) string { return template.DumpJSON(value.Reveal(metadata), false) }
+func dump(metadata *value.Map) string {
+	return template.DumpJSON(value.Reveal(resource.ShownMetadata(metadata)), false)
+}
 
 func (m machine) commonParts() []part {
 	config, hook := "output: {all: '| tee -a /var/log/cloud-init-output.log'}\n", bootHook
