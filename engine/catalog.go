@@ -87,7 +87,7 @@ func (e *Engine) catalogNames() []string {
 
 // catalogType returns what a name stands for in the global environment.
 func (e *Engine) catalogType(name string) (*resource.Type, error) {
-	target, err := e.global.Resolve("", name, func(name string) bool { return types.All()[name] != nil })
+	target, err := e.global.Resolve("", name)
 	switch {
 	case types.Lacking(target.Type):
 		return nil, refuse(KindNotSupported, "%s is not supported by Kiln.", name)

@@ -17,7 +17,7 @@ func (e *Engine) Create(ctx context.Context, caller identity.Caller, req Request
 		return nil, err
 	}
 	return e.establish(ctx, caller, c, func(o *owner, st *stack) error {
-		o.move(st, store.Create, c.def, c.settings, operation{Token: req.Token, DeleteOnFailure: req.DeleteOnFailure})
+		o.move(st, store.Create, c.def, c.settings, operation{Token: req.Token, DeleteOnFailure: req.DeleteOnFailure, Warnings: c.ignored})
 		return nil
 	})
 }

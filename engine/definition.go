@@ -92,26 +92,34 @@ func (l *library) emptyDefinition(at label) *definition {
 	return d
 }
 
-func isBuiltin(name string) bool { return types.All()[name] != nil }
+// isHeatType includes the types that Kiln lacks, so that a mapping to one is refused rather than passed over.
+func isHeatType(name string) bool { return types.All()[name] != nil || types.Lacking(name) }
 
 func (l *library) resolveType(in inputs, def *template.Definition) (*resource.Type, diag.List) {
 	if def.Type == "" {
 		return nil, nil // the parser has said why
 	}
-	target, err := in.env.layered.Resolve(def.Name, def.Type, isBuiltin)
-	if err == nil && target.File == "" {
-		return types.All()[target.Type], nil
+	target, err := in.env.layered.Resolve(def.Name, def.Type)
+	var warnings diag.List
+	if target.PassedOver != "" {
+		warnings = diag.List{{
+			Pos: def.TypePos, Path: def.Path() + ".type", Kind: template.KindPassedOver, Warning: true,
+			Message: fmt.Sprintf("the registry's mapping to %s is ignored, since there is no such type", value.Quote(target.PassedOver)),
+		}}
 	}
-	if err == nil {
+	if typ := types.All()[target.Type]; typ != nil {
+		return typ, warnings
+	}
+	if target.File != "" {
 		var s *source
 		if s, err = l.fileSource(in.files, target.File); err == nil && s.Template == nil {
 			return nil, s.problems
 		} else if err == nil {
-			return s.provider(), nil
+			return s.provider(), warnings
 		}
 	}
 	problem, ok := errors.AsType[Diagnostic](err)
-	if !ok {
+	if !ok && err != nil {
 		problem.Message = err.Error()
 	}
 	problem.Pos, problem.Path = def.TypePos, def.Path()+".type"

@@ -149,7 +149,7 @@ func New(ctx context.Context, config Config) (*Engine, error) {
 }
 
 func globalEnvironment(files []File) (*template.Environment, error) {
-	global := template.Builtin()
+	global := template.Builtin(isHeatType)
 	for _, file := range files {
 		env, problems := template.ParseEnvironment(file.Name, file.Text)
 		if err := problems.Err(); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/plan"
 	"github.com/kiln-project/kiln/engine/internal/resource"
 	"github.com/kiln-project/kiln/engine/internal/template"
+	"github.com/kiln-project/kiln/engine/internal/types"
 	"github.com/kiln-project/kiln/engine/internal/value"
 	"github.com/kiln-project/kiln/internal/cloud"
 	"github.com/kiln-project/kiln/store"
@@ -37,7 +38,7 @@ func (e *Engine) resolve(d *definition, node int, c *judgeCase, evaluate evaluat
 	w := &wanted{def: def, typ: typ, shape: shape{
 		Declared: def.Type, DeletionPolicy: def.DeletionPolicy, ExternalID: def.ExternalID, DependsOn: def.Stated,
 	}}
-	if isBuiltin(typ.Name) {
+	if types.All()[typ.Name] != nil {
 		w.Impl = typ.Name
 	}
 	var problems diag.List

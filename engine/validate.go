@@ -145,9 +145,12 @@ type checked struct {
 	lasting bool
 	// planned is a stack that has the name of a new one, but is only planned.
 	planned *Stack
-	// ignored tells of the request's values that will have no effect.
+	// ignored tells of the parts of the request that will have no effect.
 	ignored []string
 }
+
+// mostIgnored bounds the warnings of one request that become events.
+const mostIgnored = 100
 
 // checkRequest validates a request for the stack at, whose present definition and settings are given if it exists.
 func (e *Engine) checkRequest(ctx context.Context, session *cloud.Session, req *Request, at label, present *definition, earlier settings) (*checked, error) {
@@ -162,7 +165,7 @@ func (e *Engine) checkRequest(ctx context.Context, session *cloud.Session, req *
 	}
 	c := &checked{def: d, settings: s, lasting: v.lasting || v.unforeseen}
 	for _, problem := range problems {
-		if problem.Kind == template.KindUndeclared {
+		if (problem.Kind == template.KindUndeclared || problem.Kind == template.KindPassedOver) && len(c.ignored) < mostIgnored {
 			c.ignored = append(c.ignored, problem.Error())
 		}
 	}

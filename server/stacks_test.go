@@ -95,6 +95,14 @@ func TestAPatchWarnsOfAnUndeclaredParameterThatOthersRefuse(t *testing.T) {
 	s.Do(http.MethodPost, "/plans?patch=true", kilntest.Body{"parameters": given}).Refused(400, "UnknownUserParameter", "wrod")
 }
 
+func TestAMappingToNoTypeIsPassedOverWithAWarning(t *testing.T) {
+	k := kilntest.Start(t)
+	const one = "resources: {r: {type: OS::Heat::Value, properties: {value: 1}}}"
+	s := k.Create(one, kilntest.Env("resource_registry: {OS::Heat::Value: OS::Heat::Nnoe}"))
+	kilntest.Mentions(t, fmt.Sprint(s.Get("/events").Pick("events", "resource_status_reason")), `mapping to "OS::Heat::Nnoe" is ignored`)
+	k.TryCreate(one, kilntest.Env("resource_registry: {OS::Heat::Value: OS::Zaqar::Queue}")).Refused(400, "StackValidationFailed", "does not offer")
+}
+
 func TestPreviewsStoreNothing(t *testing.T) {
 	k := kilntest.Start(t)
 	preview := k.Do(http.MethodPost, "/stacks/preview", kilntest.Request(pair))

@@ -26,6 +26,8 @@ type Environment struct {
 	places     map[place]diag.Pos
 	files      []FileRef
 	beneath    *Environment
+	// isType tells the names that need no mapping. Only the built-in layer has it.
+	isType func(string) bool
 
 	// children caches Child by the mapping that it drops.
 	children sync.Map
@@ -58,7 +60,7 @@ func (e *Environment) clone() *Environment {
 	e = e.orEmpty()
 	return &Environment{
 		Parameters: e.Parameters, ParameterDefaults: e.ParameterDefaults, EncryptedParamNames: e.EncryptedParamNames,
-		registry: e.registry, resources: e.resources, strategies: e.strategies, places: e.places, files: e.files, beneath: e.beneath,
+		registry: e.registry, resources: e.resources, strategies: e.strategies, places: e.places, files: e.files, beneath: e.beneath, isType: e.isType,
 	}
 }
 
@@ -119,9 +121,12 @@ func (r *environmentReader) section(root tree.Node, name, wanted string) tree.No
 	if !n.Present() || value.Kind(n.Value) == wanted {
 		return n
 	}
-	if n.Value == nil {
+	switch {
+	case n.Value == nil:
 		r.fail(kindBadRequest, n.KeyPos(), section(name), "the section is empty; remove it, or make it %s", wanted)
-	} else {
+	case !Truthy(n.Value), name == "parameter_merge_strategies", name == "encrypted_param_names":
+		r.warn(n.Pos(), section(name), "this has no effect: it must be %s, not %s", wanted, value.Kind(n.Value))
+	default:
 		r.wrongType(kindBadRequest, n, section(name), wanted)
 	}
 	return tree.Node{}

@@ -25,10 +25,17 @@ func TestEnvironmentRefusals(t *testing.T) {
 	}
 }
 
-func TestAMapInTheRegistryIsOnlyAWarning(t *testing.T) {
-	_, problems := ParseEnvironment("e", "resource_registry: {resource: {a: {hooks: pre-create}}}")
-	if len(problems) != 1 || !problems[0].Warning || problems[0].Suggestion != "resources" {
-		t.Error(problems)
+func TestWhatHeatIgnoresInAnEnvironmentIsAWarning(t *testing.T) {
+	for text, want := range map[string]string{
+		"resource_registry: {resource: {a: {hooks: pre-create}}}": `did you mean "resources"`,
+		"parameter_defaults: []":                                  "must be a map, not a list",
+		"event_sinks: {}":                                         "must be a list, not a map",
+		"encrypted_param_names: password":                         "must be a list",
+		"parameter_merge_strategies: merge":                       "must be a map",
+	} {
+		if _, problems := ParseEnvironment("e", text); len(problems) != 1 || !problems[0].Warning || !strings.Contains(problems[0].Error(), want) {
+			t.Errorf("%s: %v", text, problems)
+		}
 	}
 }
 
@@ -59,13 +66,15 @@ func TestEnvironmentFiles(t *testing.T) {
 func TestPatchAndStorage(t *testing.T) {
 	old := mustEnvironment(t, "{parameters: {a: 1, b: 1}, resource_registry: {A: B, C: D, resources: {r: {hooks: pre-update, X: Y}}}}")
 	newer := mustEnvironment(t, "resource_registry: {A: null, resources: {r: {hooks: []}}}").WithParameters(value.MapOf("c", value.Hide("sesame")))
-	stored, problems := EnvironmentFromValue(old.Patch(newer, []string{"a"}).Over(Builtin()).Document())
+	stored, problems := EnvironmentFromValue(old.Patch(newer, []string{"a"}).Over(builtin).Document())
 	if problems != nil || !value.Equal(stored.Parameters.Get("c"), "sesame") {
 		t.Fatal(problems, stored.Parameters)
 	}
 	sameJSON(t, "patched", stored.Document(), `{parameters: {b: 1, c: "******"}, parameter_defaults: {},
   resource_registry: {C: D, resources: {r: {hooks: [], X: Y}}}, encrypted_param_names: [], event_sinks: []}`)
 }
+
+var builtin = Builtin(func(name string) bool { return strings.HasPrefix(name, "OS::") || name == "Server" })
 
 func TestResolve(t *testing.T) {
 	e := mustEnvironment(t, `resource_registry:
@@ -78,21 +87,28 @@ func TestResolve(t *testing.T) {
   Egg: Hen
   Lost: Nowhere
   OS::Quantum::Port: OS::Heat::None
-  resources: {special: {My::Box: OS::Heat::Value}}`).Over(Builtin())
-	known := func(name string) bool { return strings.HasPrefix(name, "OS::") }
+  OS::Nova::*: Nowhere::*
+  resources: {special: {My::Box: OS::Heat::Value}, astray: {My::Box: Nowhere}}`).Over(builtin)
 	for _, c := range [][3]string{
-		{"r", "My::Other", "{OS::Heat::None } <nil>"},
-		{"r", "My::Heat::Value", "{OS::Heat::None } <nil>"},
-		{"r", "Our::Value", "{OS::Heat::Value } <nil>"},
-		{"r", "My::Box", "{ box.yaml} <nil>"},
-		{"special", "My::Box", "{OS::Heat::Value } <nil>"},
-		{"r", "own.template", "{ own.template} <nil>"},
-		{"r", "OS::Quantum::Net", "{OS::Neutron::Net } <nil>"},
-		{"r", "OS::Quantum::Port", "{OS::Heat::None } <nil>"},
-		{"r", "Hen", `{ } the registry maps "Hen" in a loop, or through more than 32 names`},
-		{"r", "Lost", `{Nowhere } there is no resource type "Nowhere", to which the registry maps "Lost"`},
+		{"r", "My::Other", "OS::Heat::None"},
+		{"r", "My::Heat::Value", "OS::Heat::None"},
+		{"r", "Our::Value", "OS::Heat::Value"},
+		{"r", "My::Box", "box.yaml"},
+		{"special", "My::Box", "OS::Heat::Value"},
+		{"astray", "My::Box", "box.yaml Nowhere"},
+		{"r", "OS::Nova::Server", "OS::Nova::Server Nowhere::Server"},
+		{"r", "own.template", "own.template"},
+		{"r", "OS::Quantum::Net", "OS::Neutron::Net"},
+		{"r", "OS::Quantum::Port", "OS::Heat::None"},
+		{"r", "Hen", `the registry maps "Hen" in a loop, or through more than 32 names`},
+		{"r", "Lost", `there is no resource type "Nowhere", to which the registry maps "Lost"`},
 	} {
-		if target, err := e.Resolve(c[0], c[1], known); fmt.Sprint(target, " ", err) != c[2] {
+		target, err := e.Resolve(c[0], c[1])
+		got := strings.TrimSpace(target.Type + target.File + " " + target.PassedOver)
+		if err != nil {
+			got = err.Error()
+		}
+		if got != c[2] {
 			t.Errorf("%s gave %v %v", c[1], target, err)
 		}
 	}
@@ -100,12 +116,12 @@ func TestResolve(t *testing.T) {
 
 func TestChild(t *testing.T) {
 	e := mustEnvironment(t, `{parameters: {a: 1}, parameter_defaults: {b: 2}, resource_registry: {Server: wrapper.yaml,
-  resources: {"web_*": {hooks: pre-create, disk: {restricted_actions: [replace]}}, web_1: {hooks: [post-create]}}}}`).Over(Builtin())
+  resources: {"web_*": {hooks: pre-create, disk: {restricted_actions: [replace]}}, web_1: {hooks: [post-create]}}}}`).Over(builtin)
 	if got := fmt.Sprint(e.Hooks("web_1"), e.Hooks("db"), e.Child("web_1", "Server").RestrictedActions("disk")); got != "[post-create pre-create] [] [replace]" {
 		t.Errorf("got %s", got)
 	}
 	wrapped := e.Child("db", "Server")
-	if target, _ := wrapped.Resolve("inner", "Server", func(string) bool { return true }); target.Type != "Server" {
+	if target, _ := wrapped.Resolve("inner", "Server"); target.Type != "Server" {
 		t.Errorf("inside its wrapper the type is %v", target)
 	}
 	if wrapped.Parameters.Len() != 0 || !wrapped.ParameterDefaults.Has("b") {

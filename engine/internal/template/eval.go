@@ -147,7 +147,7 @@ func (s *Stack) isStub(c *call) bool {
 	}
 	const none = "OS::Heat::None"
 	d := s.owner(c)
-	target, _ := s.inputs.Env.Resolve(d.Name, d.Type, func(string) bool { return true })
+	target, _ := s.inputs.Env.Resolve(d.Name, d.Type)
 	return target.Type == none
 }
 

@@ -165,11 +165,11 @@ func (c *checker) apply(r rule, v any) error {
 }
 
 // check coerces v and returns all that is wrong with it. The value is then Unknown.
-func (c *checker) check(p *Parameter, v any, withCustom bool) (any, []error) {
+func (c *checker) check(p *Parameter, given any, withCustom bool) (any, []error) {
 	if p.Hidden {
-		v = value.Hide(v)
+		given = value.Hide(given)
 	}
-	v, err := p.Type.Coerce(v)
+	v, err := p.Type.Coerce(given)
 	if err != nil {
 		return value.Unknown{}, []error{err}
 	}
@@ -178,7 +178,7 @@ func (c *checker) check(p *Parameter, v any, withCustom bool) (any, []error) {
 		if c.gaveUp || r.custom && !withCustom || isUnknown(v) {
 			continue
 		}
-		if err := c.apply(r, v); err != nil {
+		if err := c.apply(r, v); err != nil && !r.admitsAsGiven(p.Type, given) {
 			errs = append(errs, err)
 			c.gaveUp = errors.Is(err, pyregexp.ErrTooCostly)
 		}

@@ -1,7 +1,9 @@
 package template
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -10,12 +12,12 @@ import (
 	"github.com/kiln-project/kiln/engine/internal/value"
 )
 
-// longestAliasChain bounds mappings that lead to further mappings.
-const longestAliasChain = 32
+// mostMappings bounds the mappings that are followed for one resource.
+const mostMappings = 32
 
-// Builtin returns the aliases that every stack has.
-func Builtin() *Environment {
-	return &Environment{registry: value.MapOf(
+// Builtin returns the layer beneath all others: the types, and the aliases that every stack has.
+func Builtin(isType func(name string) bool) *Environment {
+	return &Environment{isType: isType, registry: value.MapOf(
 		"OS::Quantum::*", "OS::Neutron::*",
 		"OS::Ceilometer::*", "OS::Aodh::*",
 		"OS::Metering::*", "OS::Aodh::*",
@@ -25,21 +27,27 @@ func Builtin() *Environment {
 }
 
 // Target is what implements a resource: a built-in Type or a template File, never both.
-type Target struct{ Type, File string }
+type Target struct {
+	Type, File string
+	// PassedOver is the name, which is no type, that a preferred mapping led to.
+	PassedOver string
+}
 
 // Resolve follows the registry from a resource's type to its implementation.
 // The error is a diag.Diagnostic with no position. If the type is unknown,
 // Target.Type holds the name that the registry led to.
-func (e *Environment) Resolve(resourceName, typeName string, known func(string) bool) (Target, error) {
-	_, name, err := e.follow(resourceName, typeName)
+func (e *Environment) Resolve(resourceName, typeName string) (Target, error) {
+	s := search{env: e, resource: resourceName}
+	_, name := s.follow("", typeName)
 	switch {
-	case err != nil:
-		return Target{}, err
+	case s.steps > mostMappings:
+		return Target{}, diag.Diagnostic{Message: fmt.Sprintf("the registry maps %s in a loop, or through more than %d names", value.Quote(typeName), mostMappings)}
 	case IsTemplateName(name):
-		return Target{File: name}, nil
-	case known(name):
-		return Target{Type: name}, nil
+		return Target{File: name, PassedOver: s.deadEnd}, nil
+	case name != "":
+		return Target{Type: name, PassedOver: s.deadEnd}, nil
 	}
+	name = s.deadEnd
 	message := "there is no resource type " + value.Quote(name)
 	if name != typeName {
 		message += ", to which the registry maps " + value.Quote(typeName)
@@ -50,41 +58,74 @@ func (e *Environment) Resolve(resourceName, typeName string, known func(string) 
 	return Target{Type: name}, diag.Diagnostic{Message: message}
 }
 
-// follow returns the name that the mappings end at, and the key of the last one.
-func (e *Environment) follow(resourceName, typeName string) (key, name string, err error) {
-	name = typeName
-	for range longestAliasChain {
-		nextKey, next := e.mapping(resourceName, name)
-		if next == "" || next == name {
-			return key, name, nil
-		}
-		if key, name = nextKey, next; IsTemplateName(name) {
-			return key, name, nil
-		}
-	}
-	return "", "", diag.Diagnostic{Message: fmt.Sprintf("the registry maps %s in a loop, or through more than %d names", value.Quote(typeName), longestAliasChain)}
+// search looks for what implements one resource.
+type search struct {
+	env      *Environment
+	resource string
+	steps    int
+	// deadEnd is the first name that was reached and is no type.
+	deadEnd string
 }
 
-// mapping returns the best entry for a type: the resource's own, then the
-// exact name, then the first wildcard; and only then those of the layer beneath.
-func (e *Environment) mapping(resourceName, typeName string) (key, target string) {
-	for ; e != nil; e = e.beneath {
-		for _, entries := range []*value.Map{asMap(e.resources.Get(resourceName)), e.registry} {
-			if target, ok := entries.Get(typeName).(string); ok {
-				return typeName, target
-			}
+// follow returns the type or template that name leads to, or "", and the key of the last
+// mapping on the way. As in Heat, a mapping that leads nowhere gives way to the next best.
+func (s *search) follow(key, name string) (lastKey, found string) {
+	if key != "" && IsTemplateName(name) {
+		return key, name
+	}
+	for nextKey, next := range s.env.mappings(s.resource, name) {
+		if next == "" || next == name {
+			continue
 		}
-		for _, pattern := range e.wildcards() {
-			if rest, ok := strings.CutPrefix(typeName, pattern[:len(pattern)-1]); ok {
-				target = Text(e.registry.Get(pattern))
+		if s.steps++; s.steps > mostMappings {
+			return "", ""
+		}
+		if lastKey, found = s.follow(nextKey, next); found != "" {
+			return lastKey, found
+		}
+	}
+	if IsTemplateName(name) || s.env.hasType(name) {
+		return key, name
+	}
+	s.deadEnd = cmp.Or(s.deadEnd, name)
+	return "", ""
+}
+
+// hasType takes any name for a type if the built-in layer is not beneath e.
+func (e *Environment) hasType(name string) bool {
+	for ; e != nil; e = e.beneath {
+		if e.isType != nil {
+			return e.isType(name)
+		}
+	}
+	return true
+}
+
+// mappings yields the keys and targets for a type, best first: the resource's own,
+// the exact name, the wildcards; and only then those of the layer beneath.
+func (e *Environment) mappings(resourceName, typeName string) iter.Seq2[string, string] {
+	return func(yield func(key, target string) bool) {
+		for e := e; e != nil; e = e.beneath {
+			for _, entries := range []*value.Map{asMap(e.resources.Get(resourceName)), e.registry} {
+				if target, ok := entries.Get(typeName).(string); ok && !yield(typeName, target) {
+					return
+				}
+			}
+			for _, pattern := range e.wildcards() {
+				rest, matches := strings.CutPrefix(typeName, pattern[:len(pattern)-1])
+				if !matches {
+					continue
+				}
+				target := Text(e.registry.Get(pattern))
 				if prefix, ok := strings.CutSuffix(target, "*"); ok {
 					target = prefix + rest
 				}
-				return pattern, target
+				if !yield(pattern, target) {
+					return
+				}
 			}
 		}
 	}
-	return "", ""
 }
 
 // wildcards returns the keys of the registry that end in a star. As in Heat they
@@ -119,7 +160,7 @@ func (e *Environment) TypeNames() []string {
 // and no mapping of typeName to its template, so that a template can wrap the
 // type that it stands in for. It is e itself if nothing differs.
 func (e *Environment) Child(resourceName, typeName string) *Environment {
-	key, name, _ := e.follow(resourceName, typeName)
+	key, name := (&search{env: e, resource: resourceName}).follow("", typeName)
 	if !IsTemplateName(name) {
 		return e.child(resourceName, "", "")
 	}

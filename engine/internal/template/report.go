@@ -25,8 +25,13 @@ const (
 	kindMergeClashes = "ConflictingMergeStrategyForParam"
 )
 
-// KindUndeclared is the kind of problem of a value for which the template has no parameter.
-const KindUndeclared = "UnknownUserParameter"
+// The kinds of problem that say that a part of a request has no effect.
+const (
+	// KindUndeclared is a value for which the template has no parameter.
+	KindUndeclared = "UnknownUserParameter"
+	// KindPassedOver is a mapping in the registry that leads to no type.
+	KindPassedOver = "PassedOver"
+)
 
 // A thoroughly wrong template must not cost more than a right one.
 const (

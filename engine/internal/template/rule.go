@@ -19,6 +19,32 @@ type rule struct {
 	custom, pattern bool
 }
 
+// admitsAsGiven reports whether a value passes before it is converted, which is when Heat checks it.
+func (r rule) admitsAsGiven(t ParameterType, given any) bool {
+	if r.custom || r.pattern {
+		return false
+	}
+	switch plain := value.Reveal(given).(type) {
+	case bool:
+		n, _ := toNumber(plain)
+		return t == Number && r.Check(n) == nil
+	case []any, *value.Map:
+		return t == String && r.Check(plain) == nil
+	}
+	return false
+}
+
+// toNumber counts a boolean as a number, as Python does.
+func toNumber(v any) (any, bool) {
+	switch v {
+	case true:
+		return int64(1), true
+	case false:
+		return int64(0), true
+	}
+	return value.ToNumber(v)
+}
+
 // ruleKind is one of the keys that a HOT constraint can have.
 type ruleKind struct {
 	name string
@@ -125,7 +151,7 @@ func readBounds(args any, minName, maxName string) (least, most any, shown *valu
 		if given == nil {
 			continue
 		}
-		n, ok := value.ToNumber(given)
+		n, ok := toNumber(given)
 		if !ok {
 			return nil, nil, nil, fmt.Errorf("%s must be a number, not %s", end[0], value.Quote(given))
 		}
@@ -169,7 +195,7 @@ func readLength(args any, _ ParameterType) (rule, error) {
 func readModulo(args any, _ ParameterType) (rule, error) {
 	var ends [2]int64
 	for i, key := range []string{"step", "offset"} {
-		n, ok := value.ToNumber(asMap(args).Get(key))
+		n, ok := toNumber(asMap(args).Get(key))
 		if ends[i] = int64(value.Float(n)); !ok || float64(ends[i]) != value.Float(n) {
 			return rule{}, errors.New("needs a step and an offset, both whole numbers")
 		}

@@ -96,6 +96,19 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestAConstraintMayBeMetBeforeConversion(t *testing.T) {
+	for declaration, ok := range map[string]bool{
+		"type: number, default: true, constraints: [range: {min: false, max: true}, allowed_values: [1]]": true,
+		"type: number, default: true, constraints: [range: {min: 2}]":                                     false,
+		"type: string, default: [one, two], constraints: [length: {max: 2}]":                              true,
+		"type: string, default: [one, two], constraints: [length: {max: 1}]":                              false,
+	} {
+		if _, problems := Parse("t", newest+"parameters: {p: {"+declaration+"}}"); (problems.Err() == nil) != ok {
+			t.Errorf("%s gave %v", declaration, problems)
+		}
+	}
+}
+
 func TestWhatHeatAcceptsIsOnlyAWarning(t *testing.T) {
 	for _, text := range []string{
 		newest + "description: a\ndescription: b",

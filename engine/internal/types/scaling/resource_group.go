@@ -70,7 +70,7 @@ const resourceGroupName = "OS::Heat::ResourceGroup"
 func leastResources(r *resource.Instance, size int, member resource.Props) int {
 	total := size
 	for total <= r.Stack.MaxResources {
-		target, _ := r.Stack.Env.Resolve("", member.String("type"), func(string) bool { return true })
+		target, _ := r.Stack.Env.Resolve("", member.String("type"))
 		if target.Type != resourceGroupName {
 			break
 		}
