@@ -247,6 +247,9 @@ func (c *call) mapBlockDevices(server, in doc) {
 	if len(mappings) > 0 && in.has("block_device_mapping") {
 		invalid("The two forms of block device mapping cannot be used together.")
 	}
+	if len(mappings) > 0 && !slices.ContainsFunc(mappings, func(mapping doc) bool { return text(mapping["boot_index"]) == "0" }) {
+		invalid("One of block_device_mapping_v2 needs boot_index 0, even beside an imageRef.")
+	}
 	for _, old := range in.docs("block_device_mapping") {
 		mapping := old.pick("device_name volume_size delete_on_termination").with(doc{"source_type": "volume", "uuid": old["volume_id"]})
 		if old.str("volume_id") == "" {

@@ -184,7 +184,8 @@ func TestBadInputIsNeverAServerError(t *testing.T) {
 		"/network/v2.0/subnetpools": `{"subnetpool":{"prefixes":["10.9.0.0/16"],"default_prefixlen":24}}`,
 		"/compute/v2.1/os-keypairs": `{"keypair":{"name":"k","public_key":"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5"}}`,
 		"/compute/v2.1/servers": `{"server":{"name":"s","flavorRef":"42","imageRef":"IMAGE","networks":[{"uuid":"NET"}],"metadata":{"a":"b"},"tags":["t"],` +
-			`"security_groups":[{"name":"default"}],"block_device_mapping_v2":[{"source_type":"blank","destination_type":"volume","volume_size":1}]}}`,
+			`"security_groups":[{"name":"default"}],"block_device_mapping_v2":[` +
+			`{"source_type":"image","uuid":"IMAGE","destination_type":"local","boot_index":0},{"source_type":"blank","destination_type":"volume","volume_size":1}]}}`,
 		"/volume/v3/admin/volumes": `{"volume":{"size":1,"imageRef":"IMAGE","metadata":{"a":"b"}}}`,
 	} {
 		post := func(body any) int {
