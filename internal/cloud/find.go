@@ -195,6 +195,8 @@ func (s *Session) find(ctx context.Context, token *Token, kind Kind, name string
 		return s.findByID(ctx, kind, name)
 	case KindHost:
 		return s.findHost(ctx, name)
+	case KindLBaaSProvider, KindLBProvider: // they have no ids, and Neutron answers 500 if asked for one
+		return s.findByName(ctx, token, kind, name)
 	case KindProject:
 		// Members may not list projects, but may name their own.
 		if name == token.ProjectID || name == token.ProjectName {
