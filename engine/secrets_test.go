@@ -13,13 +13,14 @@ import (
 )
 
 // Each half of a planted value is searched for, so that it is found however it was cut, quoted or escaped.
+// The mark is long enough not to turn up in ciphertext by chance.
 const (
-	planted   = `zq7left "é/& zq7right`
-	replanted = `zq8left "é/& zq8right`
+	planted   = `zq7vxkleft "é/& zq7vxkright`
+	replanted = `zq8vxkleft "é/& zq8vxkright`
 )
 
 func traces() []string {
-	words := []string{"zq7", "zq8", "ZQ7", "ZQ8"}
+	words := []string{"zq7vxk", "zq8vxk", "ZQ7VXK", "ZQ8VXK"}
 	for _, secret := range []string{planted, replanted} {
 		words = append(words, fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Fields(secret)[0]))))
 	}
@@ -180,7 +181,7 @@ func TestHiddenValuesShowNowhere(t *testing.T) {
 func TestHiddenValuesFromAnEnvironmentShowNowhere(t *testing.T) {
 	t.Parallel()
 	for _, layout := range []string{
-		"{parameters: {word: '%s'}, parameter_defaults: {deep_word: zq8}}", "parameter_defaults: {word: '%s', deep_word: zq8}",
+		"{parameters: {word: '%s'}, parameter_defaults: {deep_word: zq8vxk}}", "parameter_defaults: {word: '%s', deep_word: zq8vxk}",
 	} {
 		k, look := kilntest.Start(t), search{t}
 		template := hiddenParameters + "resources: {nested: {type: inner.yaml, properties: {open: {get_param: word}}}, deep: {type: deep.yaml}}"
