@@ -24,6 +24,7 @@ type library struct {
 	environments recent[*environment]
 	fileSets     recent[*fileSet]
 	definitions  recent[*definition]
+	trees        recent[*committedTree]
 }
 
 func newLibrary(hash func([]byte) string, global *template.Environment, globalFiles map[string]string) *library {
@@ -31,6 +32,7 @@ func newLibrary(hash func([]byte) string, global *template.Environment, globalFi
 	// In bytes of text; the parsed forms are some ten times larger.
 	l.templates.budget, l.environments.budget, l.fileSets.budget = 1<<20, 1<<18, 1<<21
 	l.definitions.budget = 5000 // resources
+	l.trees.budget = committedBudget
 	return l
 }
 
@@ -39,6 +41,7 @@ func (l *library) age() {
 	l.environments.age()
 	l.fileSets.age()
 	l.definitions.age()
+	l.trees.age()
 }
 
 // blob is content in the form in which it is stored.

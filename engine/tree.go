@@ -84,22 +84,16 @@ func (t *tree) loadWhole(ctx context.Context) error {
 	if t.whole {
 		return nil
 	}
-	stacks, err := t.e.store.Tree(ctx, t.rootID)
+	c, err := t.committed(ctx)
 	if err != nil {
 		return err
 	}
-	for _, saved := range stacks {
-		if t.stacks[saved.ID] == nil {
-			if t.stacks[saved.ID], err = decodeStack(saved); err != nil {
-				return err
-			}
+	for _, st := range c.stacks {
+		if t.stacks[st.ID] == nil {
+			t.stacks[st.ID] = &stack{Stack: st.Stack, stackState: st.stackState, slots: map[string]*slot{}}
 		}
 	}
-	rows, err := t.e.store.TreeResources(ctx, t.rootID)
-	if err != nil {
-		return err
-	}
-	if err := t.addRows(rows); err != nil {
+	if err := t.addRows(c.rows); err != nil {
 		return err
 	}
 	for _, st := range t.stacks {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -101,6 +102,23 @@ func TestAMappingToNoTypeIsPassedOverWithAWarning(t *testing.T) {
 	s := k.Create(one, kilntest.Env("resource_registry: {OS::Heat::Value: OS::Heat::Nnoe}"))
 	kilntest.Mentions(t, fmt.Sprint(s.Get("/events").Pick("events", "resource_status_reason")), `mapping to "OS::Heat::Nnoe" is ignored`)
 	k.TryCreate(one, kilntest.Env("resource_registry: {OS::Heat::Value: OS::Zaqar::Queue}")).Refused(400, "StackValidationFailed", "does not offer")
+}
+
+func TestADeepListingFollowsEveryChange(t *testing.T) {
+	s := kilntest.Start(t).Create(`
+		parameters: {n: {type: number, default: 2}}
+		resources: {all: {type: OS::Heat::ResourceGroup, properties: {count: {get_param: n}, resource_def: {type: member.yaml}}}}`,
+		kilntest.Files{"member.yaml": "resources: {leaf: {type: OS::Heat::TestResource}}"})
+	leaves := func() any {
+		return s.Get("/resources?nested_depth=2&name=leaf").Want(200).Pick("resources", "resource_status")
+	}
+	kilntest.Equal(t, leaves(), slices.Repeat([]string{"CREATE_COMPLETE"}, 2))
+	kilntest.Equal(t, leaves(), slices.Repeat([]string{"CREATE_COMPLETE"}, 2))
+	// The longest of these replies is too long to be held back.
+	for _, n := range []int{30, 300, 1} {
+		s.Patch(kilntest.Params{"n": n})
+		kilntest.Equal(t, leaves(), slices.Repeat([]string{"CREATE_COMPLETE"}, n))
+	}
 }
 
 func TestPreviewsStoreNothing(t *testing.T) {

@@ -22,12 +22,16 @@ func reader(b *testing.B, k *kilntest.Kiln) func(path string) {
 	n := 0
 	return func(path string) {
 		n++
-		response, err := http.Get(fmt.Sprint(k.URL, "/v1/", k.Project, path, "&n=", n))
-		must(b, err)
-		defer response.Body.Close()
-		if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
-			b.Fatal(path, response.Status, err)
-		}
+		fetch(b, k, fmt.Sprint(path, "&n=", n))
+	}
+}
+
+func fetch(b *testing.B, k *kilntest.Kiln, path string) {
+	response, err := http.Get(k.URL + "/v1/" + k.Project + path)
+	must(b, err)
+	defer response.Body.Close()
+	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
+		b.Fatal(path, response.Status, err)
 	}
 }
 
@@ -100,4 +104,16 @@ func BenchmarkPollsDuringABuild(b *testing.B) {
 	slices.Sort(took)
 	b.ReportMetric(float64(len(took)), "polls")
 	b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
+}
+
+// BenchmarkNestedResources lists the 85 resources of 23 stacks.
+func BenchmarkNestedResources(b *testing.B) {
+	k := kilntest.Start(b)
+	k.SkipCleanUp()
+	s := complete(b, k, k.BeginCreate(
+		"resources: {all: {type: OS::Heat::ResourceGroup, properties: {count: 21, resource_def: {type: member.yaml}}}}",
+		kilntest.Files{"member.yaml": flat(3)}))
+	for b.Loop() {
+		fetch(b, k, s.Path+"/resources?nested_depth=3")
+	}
 }
