@@ -113,12 +113,13 @@ func (s *Server) poll(ctx context.Context, name, id string, render renderer) (po
 	if err != nil {
 		return polled{}, err
 	}
-	return polled{p, strings.Contains(x.request.Header.Get("If-None-Match"), p.tag)}, nil
+	return polled{p, x, strings.Contains(x.request.Header.Get("If-None-Match"), p.tag)}, nil
 }
 
 // polled is the reply of the operations that use poll.
 type polled struct {
 	*page
+	exchange  *exchange
 	unchanged bool
 }
 
@@ -134,9 +135,5 @@ func (p polled) write(w http.ResponseWriter) error {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
 	}
-	header.Set("Content-Type", "application/json")
-	header.Set("Content-Length", strconv.Itoa(len(p.body)))
-	w.WriteHeader(http.StatusOK)
-	_, err := w.Write(p.body)
-	return err
+	return p.exchange.writeWhole(p.body)
 }

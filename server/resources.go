@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
+	"net/http"
 	"slices"
 
 	"github.com/kiln-project/kiln/api"
@@ -34,7 +36,22 @@ func (s *Server) ListResources(ctx context.Context, r api.ListResourcesRequestOb
 		Depth: p.NestedDepth, Detail: p.WithDetail, Names: p.Name, Types: p.Type, PhysicalIDs: p.PhysicalResourceID,
 		Actions: capitals[store.Action](p.Action), Statuses: capitals[store.Status](p.Status),
 	})
-	return api.ListResources200JSONResponse{Resources: each(resources, func(r *engine.Resource) api.Resource { return showResource(ctx, r) })}, err
+	shown := each(resources, func(r *engine.Resource) api.Resource { return showResource(ctx, r) })
+	return resourceList{api.ListResources200JSONResponse{Resources: shown}, exchangeOf(ctx)}, err
+}
+
+// resourceList is sent with its length, which the generated reply lacks.
+type resourceList struct {
+	body     api.ListResources200JSONResponse
+	exchange *exchange
+}
+
+func (l resourceList) VisitListResourcesResponse(http.ResponseWriter) error {
+	body, err := json.Marshal(l.body)
+	if err != nil {
+		return err
+	}
+	return l.exchange.writeWhole(body)
 }
 
 func (s *Server) GetResource(ctx context.Context, r api.GetResourceRequestObject) (api.GetResourceResponseObject, error) {

@@ -180,10 +180,13 @@ func (s *Server) Serve(ctx context.Context, rest, cfn net.Listener) error {
 			ReadTimeout:       s.config.ClientTimeout,
 			IdleTimeout:       2 * time.Minute,
 			MaxHeaderBytes:    256 << 10,
+			ConnContext:       withConn,
 			ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		}
 		if s.config.TLS != nil {
 			listener = tls.NewListener(listener, s.config.TLS)
+		} else {
+			listener = coalescingListener{listener}
 		}
 		group.Go(func() error {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
