@@ -362,7 +362,9 @@ paths:
       operationId: patchStack
       tags: [Stacks]
       summary: Update a stack, keeping what is not given
-      description: An empty object runs an update with the same definition, which replaces failed resources.
+      description: >-
+        An empty object runs an update with the same definition, which replaces failed resources.
+        A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
       requestBody: {$ref: "#/components/requestBodies/StackBody"}
       responses:
         "202": {description: The update has begun.}

@@ -1725,7 +1725,7 @@ type ClientInterface interface {
 
 	// PatchStackWithBody Update a stack, keeping what is not given
 	//
-	// An empty object runs an update with the same definition, which replaces failed resources.
+	// An empty object runs an update with the same definition, which replaces failed resources. A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -1734,7 +1734,7 @@ type ClientInterface interface {
 
 	// PatchStack Update a stack, keeping what is not given
 	//
-	// An empty object runs an update with the same definition, which replaces failed resources.
+	// An empty object runs an update with the same definition, which replaces failed resources. A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -2903,7 +2903,7 @@ func (c *Client) GetStack(ctx context.Context, project Project, stackName StackN
 
 // PatchStackWithBody Update a stack, keeping what is not given
 //
-// An empty object runs an update with the same definition, which replaces failed resources.
+// An empty object runs an update with the same definition, which replaces failed resources. A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
 //
 // Takes any type of body and a specified content type.
 //
@@ -2922,7 +2922,7 @@ func (c *Client) PatchStackWithBody(ctx context.Context, project Project, stackN
 
 // PatchStack Update a stack, keeping what is not given
 //
-// An empty object runs an update with the same definition, which replaces failed resources.
+// An empty object runs an update with the same definition, which replaces failed resources. A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -9092,7 +9092,7 @@ type ClientWithResponsesInterface interface {
 
 	// PatchStackWithBodyWithResponse Update a stack, keeping what is not given
 	//
-	// An empty object runs an update with the same definition, which replaces failed resources.
+	// An empty object runs an update with the same definition, which replaces failed resources. A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -9101,7 +9101,7 @@ type ClientWithResponsesInterface interface {
 
 	// PatchStackWithResponse Update a stack, keeping what is not given
 	//
-	// An empty object runs an update with the same definition, which replaces failed resources.
+	// An empty object runs an update with the same definition, which replaces failed resources. A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -13018,7 +13018,7 @@ func (c *ClientWithResponses) GetStackWithResponse(ctx context.Context, project 
 
 // PatchStackWithBodyWithResponse Update a stack, keeping what is not given
 //
-// An empty object runs an update with the same definition, which replaces failed resources.
+// An empty object runs an update with the same definition, which replaces failed resources. A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -13033,7 +13033,7 @@ func (c *ClientWithResponses) PatchStackWithBodyWithResponse(ctx context.Context
 
 // PatchStackWithResponse Update a stack, keeping what is not given
 //
-// An empty object runs an update with the same definition, which replaces failed resources.
+// An empty object runs an update with the same definition, which replaces failed resources. A value for a parameter that the template lacks is ignored, with a warning in the stack's events.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //
@@ -17584,7 +17584,7 @@ func (siw *ServerInterfaceWrapper) ListResourceTypes(w http.ResponseWriter, r *h
 
 	// ------------- Optional query parameter "name" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", queryOf(r), &params.Name, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17597,7 +17597,7 @@ func (siw *ServerInterfaceWrapper) ListResourceTypes(w http.ResponseWriter, r *h
 
 	// ------------- Optional query parameter "version" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "version", r.URL.Query(), &params.Version, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "version", queryOf(r), &params.Version, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17610,7 +17610,7 @@ func (siw *ServerInterfaceWrapper) ListResourceTypes(w http.ResponseWriter, r *h
 
 	// ------------- Optional query parameter "support_status" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "support_status", r.URL.Query(), &params.SupportStatus, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "support_status", queryOf(r), &params.SupportStatus, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17623,7 +17623,7 @@ func (siw *ServerInterfaceWrapper) ListResourceTypes(w http.ResponseWriter, r *h
 
 	// ------------- Optional query parameter "with_description" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_description", r.URL.Query(), &params.WithDescription, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_description", queryOf(r), &params.WithDescription, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17674,7 +17674,7 @@ func (siw *ServerInterfaceWrapper) GetResourceType(w http.ResponseWriter, r *htt
 
 	// ------------- Optional query parameter "with_description" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_description", r.URL.Query(), &params.WithDescription, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_description", queryOf(r), &params.WithDescription, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17725,7 +17725,7 @@ func (siw *ServerInterfaceWrapper) GetResourceTypeTemplate(w http.ResponseWriter
 
 	// ------------- Optional query parameter "template_type" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "template_type", r.URL.Query(), &params.TemplateType, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "template_type", queryOf(r), &params.TemplateType, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17793,7 +17793,7 @@ func (siw *ServerInterfaceWrapper) ListSoftwareConfigs(w http.ResponseWriter, r 
 
 	// ------------- Optional query parameter "limit" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", queryOf(r), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17806,7 +17806,7 @@ func (siw *ServerInterfaceWrapper) ListSoftwareConfigs(w http.ResponseWriter, r 
 
 	// ------------- Optional query parameter "marker" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "marker", r.URL.Query(), &params.Marker, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "marker", queryOf(r), &params.Marker, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17819,7 +17819,7 @@ func (siw *ServerInterfaceWrapper) ListSoftwareConfigs(w http.ResponseWriter, r 
 
 	// ------------- Optional query parameter "global_tenant" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "global_tenant", r.URL.Query(), &params.GlobalTenant, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "global_tenant", queryOf(r), &params.GlobalTenant, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -17957,7 +17957,7 @@ func (siw *ServerInterfaceWrapper) ListSoftwareDeployments(w http.ResponseWriter
 
 	// ------------- Optional query parameter "server_id" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "server_id", r.URL.Query(), &params.ServerID, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "server_id", queryOf(r), &params.ServerID, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18165,7 +18165,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "id" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "id", r.URL.Query(), &params.ID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "id", queryOf(r), &params.ID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18178,7 +18178,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "name" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", queryOf(r), &params.Name, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18191,7 +18191,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "action" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "action", r.URL.Query(), &params.Action, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "action", queryOf(r), &params.Action, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18204,7 +18204,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "status" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "status", r.URL.Query(), &params.Status, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "status", queryOf(r), &params.Status, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18217,7 +18217,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "tenant" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "tenant", r.URL.Query(), &params.Tenant, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "tenant", queryOf(r), &params.Tenant, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18230,7 +18230,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "username" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "username", r.URL.Query(), &params.Username, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "username", queryOf(r), &params.Username, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18243,7 +18243,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "owner_id" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "owner_id", r.URL.Query(), &params.OwnerID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "owner_id", queryOf(r), &params.OwnerID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18256,7 +18256,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "stack_name" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_name", r.URL.Query(), &params.StackName, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_name", queryOf(r), &params.StackName, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18269,7 +18269,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "stack_action" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_action", r.URL.Query(), &params.StackAction, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_action", queryOf(r), &params.StackAction, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18282,7 +18282,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "stack_status" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_status", r.URL.Query(), &params.StackStatus, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_status", queryOf(r), &params.StackStatus, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18295,7 +18295,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "stack_owner" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_owner", r.URL.Query(), &params.StackOwner, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_owner", queryOf(r), &params.StackOwner, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18308,7 +18308,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "parent" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "parent", r.URL.Query(), &params.Parent, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "parent", queryOf(r), &params.Parent, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18321,7 +18321,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "stack_status_reason" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_status_reason", r.URL.Query(), &params.StackStatusReason, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_status_reason", queryOf(r), &params.StackStatusReason, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18334,7 +18334,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "stack_user_project_id" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_user_project_id", r.URL.Query(), &params.StackUserProjectID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "stack_user_project_id", queryOf(r), &params.StackUserProjectID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18347,7 +18347,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "disable_rollback" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "disable_rollback", r.URL.Query(), &params.DisableRollback, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "disable_rollback", queryOf(r), &params.DisableRollback, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18360,7 +18360,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "timeout_mins" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "timeout_mins", r.URL.Query(), &params.TimeoutMins, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "timeout_mins", queryOf(r), &params.TimeoutMins, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18373,7 +18373,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "tags" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "tags", r.URL.Query(), &params.Tags, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "tags", queryOf(r), &params.Tags, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18386,7 +18386,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "tags_any" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "tags_any", r.URL.Query(), &params.TagsAny, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "tags_any", queryOf(r), &params.TagsAny, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18399,7 +18399,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "not_tags" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "not_tags", r.URL.Query(), &params.NotTags, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "not_tags", queryOf(r), &params.NotTags, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18412,7 +18412,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "not_tags_any" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "not_tags_any", r.URL.Query(), &params.NotTagsAny, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "not_tags_any", queryOf(r), &params.NotTagsAny, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18425,7 +18425,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "show_deleted" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_deleted", r.URL.Query(), &params.ShowDeleted, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_deleted", queryOf(r), &params.ShowDeleted, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18438,7 +18438,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "show_nested" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_nested", r.URL.Query(), &params.ShowNested, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_nested", queryOf(r), &params.ShowNested, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18451,7 +18451,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "show_hidden" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_hidden", r.URL.Query(), &params.ShowHidden, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_hidden", queryOf(r), &params.ShowHidden, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18464,7 +18464,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "with_count" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_count", r.URL.Query(), &params.WithCount, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_count", queryOf(r), &params.WithCount, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18477,7 +18477,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "global_tenant" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "global_tenant", r.URL.Query(), &params.GlobalTenant, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "global_tenant", queryOf(r), &params.GlobalTenant, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18490,7 +18490,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "sort_keys" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_keys", r.URL.Query(), &params.SortKeys, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_keys", queryOf(r), &params.SortKeys, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18503,7 +18503,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "sort_key" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_key", r.URL.Query(), &params.SortKey, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_key", queryOf(r), &params.SortKey, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18516,7 +18516,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "sort_dir" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_dir", r.URL.Query(), &params.SortDir, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_dir", queryOf(r), &params.SortDir, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18529,7 +18529,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "limit" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", queryOf(r), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -18542,7 +18542,7 @@ func (siw *ServerInterfaceWrapper) ListStacks(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "marker" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "marker", r.URL.Query(), &params.Marker, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "marker", queryOf(r), &params.Marker, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19144,7 +19144,7 @@ func (siw *ServerInterfaceWrapper) GetStack(w http.ResponseWriter, r *http.Reque
 
 	// ------------- Optional query parameter "resolve_outputs" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "resolve_outputs", r.URL.Query(), &params.ResolveOutputs, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "resolve_outputs", queryOf(r), &params.ResolveOutputs, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19489,7 +19489,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "resource_name" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_name", r.URL.Query(), &params.ResourceName, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_name", queryOf(r), &params.ResourceName, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19502,7 +19502,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "resource_type" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_type", r.URL.Query(), &params.ResourceType, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_type", queryOf(r), &params.ResourceType, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19515,7 +19515,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "resource_action" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_action", r.URL.Query(), &params.ResourceAction, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_action", queryOf(r), &params.ResourceAction, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19528,7 +19528,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "resource_status" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_status", r.URL.Query(), &params.ResourceStatus, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_status", queryOf(r), &params.ResourceStatus, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19541,7 +19541,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "nested_depth" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "nested_depth", r.URL.Query(), &params.NestedDepth, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "nested_depth", queryOf(r), &params.NestedDepth, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19554,7 +19554,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "sort_keys" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_keys", r.URL.Query(), &params.SortKeys, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_keys", queryOf(r), &params.SortKeys, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19567,7 +19567,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "sort_dir" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_dir", r.URL.Query(), &params.SortDir, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_dir", queryOf(r), &params.SortDir, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19580,7 +19580,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "limit" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", queryOf(r), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19593,7 +19593,7 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "marker" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "marker", r.URL.Query(), &params.Marker, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "marker", queryOf(r), &params.Marker, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -19674,7 +19674,7 @@ func (siw *ServerInterfaceWrapper) StreamEvents(w http.ResponseWriter, r *http.R
 
 	// ------------- Optional query parameter "after" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "after", r.URL.Query(), &params.After, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "after", queryOf(r), &params.After, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20116,7 +20116,7 @@ func (siw *ServerInterfaceWrapper) PlanUpdate(w http.ResponseWriter, r *http.Req
 
 	// ------------- Optional query parameter "patch" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "patch", r.URL.Query(), &params.Patch, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "patch", queryOf(r), &params.Patch, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20335,7 +20335,7 @@ func (siw *ServerInterfaceWrapper) PreviewPatch(w http.ResponseWriter, r *http.R
 
 	// ------------- Optional query parameter "show_nested" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_nested", r.URL.Query(), &params.ShowNested, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_nested", queryOf(r), &params.ShowNested, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20395,7 +20395,7 @@ func (siw *ServerInterfaceWrapper) PreviewUpdate(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "show_nested" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_nested", r.URL.Query(), &params.ShowNested, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_nested", queryOf(r), &params.ShowNested, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20455,7 +20455,7 @@ func (siw *ServerInterfaceWrapper) ListResources(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "name" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", queryOf(r), &params.Name, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20468,7 +20468,7 @@ func (siw *ServerInterfaceWrapper) ListResources(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "type" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "type", r.URL.Query(), &params.Type, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "type", queryOf(r), &params.Type, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20481,7 +20481,7 @@ func (siw *ServerInterfaceWrapper) ListResources(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "action" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "action", r.URL.Query(), &params.Action, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "action", queryOf(r), &params.Action, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20494,7 +20494,7 @@ func (siw *ServerInterfaceWrapper) ListResources(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "status" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "status", r.URL.Query(), &params.Status, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "status", queryOf(r), &params.Status, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20507,7 +20507,7 @@ func (siw *ServerInterfaceWrapper) ListResources(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "id" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "id", r.URL.Query(), &params.ID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "id", queryOf(r), &params.ID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20520,7 +20520,7 @@ func (siw *ServerInterfaceWrapper) ListResources(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "physical_resource_id" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "physical_resource_id", r.URL.Query(), &params.PhysicalResourceID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "physical_resource_id", queryOf(r), &params.PhysicalResourceID, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20533,7 +20533,7 @@ func (siw *ServerInterfaceWrapper) ListResources(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "with_detail" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_detail", r.URL.Query(), &params.WithDetail, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_detail", queryOf(r), &params.WithDetail, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20546,7 +20546,7 @@ func (siw *ServerInterfaceWrapper) ListResources(w http.ResponseWriter, r *http.
 
 	// ------------- Optional query parameter "nested_depth" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "nested_depth", r.URL.Query(), &params.NestedDepth, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "nested_depth", queryOf(r), &params.NestedDepth, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20615,7 +20615,7 @@ func (siw *ServerInterfaceWrapper) GetResource(w http.ResponseWriter, r *http.Re
 
 	// ------------- Optional query parameter "with_attr" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_attr", r.URL.Query(), &params.WithAttr, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_attr", queryOf(r), &params.WithAttr, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20737,7 +20737,7 @@ func (siw *ServerInterfaceWrapper) ListResourceEvents(w http.ResponseWriter, r *
 
 	// ------------- Optional query parameter "resource_type" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_type", r.URL.Query(), &params.ResourceType, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_type", queryOf(r), &params.ResourceType, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20750,7 +20750,7 @@ func (siw *ServerInterfaceWrapper) ListResourceEvents(w http.ResponseWriter, r *
 
 	// ------------- Optional query parameter "resource_action" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_action", r.URL.Query(), &params.ResourceAction, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_action", queryOf(r), &params.ResourceAction, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20763,7 +20763,7 @@ func (siw *ServerInterfaceWrapper) ListResourceEvents(w http.ResponseWriter, r *
 
 	// ------------- Optional query parameter "resource_status" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_status", r.URL.Query(), &params.ResourceStatus, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "resource_status", queryOf(r), &params.ResourceStatus, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20776,7 +20776,7 @@ func (siw *ServerInterfaceWrapper) ListResourceEvents(w http.ResponseWriter, r *
 
 	// ------------- Optional query parameter "nested_depth" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "nested_depth", r.URL.Query(), &params.NestedDepth, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "nested_depth", queryOf(r), &params.NestedDepth, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20789,7 +20789,7 @@ func (siw *ServerInterfaceWrapper) ListResourceEvents(w http.ResponseWriter, r *
 
 	// ------------- Optional query parameter "sort_keys" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_keys", r.URL.Query(), &params.SortKeys, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_keys", queryOf(r), &params.SortKeys, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20802,7 +20802,7 @@ func (siw *ServerInterfaceWrapper) ListResourceEvents(w http.ResponseWriter, r *
 
 	// ------------- Optional query parameter "sort_dir" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_dir", r.URL.Query(), &params.SortDir, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sort_dir", queryOf(r), &params.SortDir, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20815,7 +20815,7 @@ func (siw *ServerInterfaceWrapper) ListResourceEvents(w http.ResponseWriter, r *
 
 	// ------------- Optional query parameter "limit" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", queryOf(r), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -20828,7 +20828,7 @@ func (siw *ServerInterfaceWrapper) ListResourceEvents(w http.ResponseWriter, r *
 
 	// ------------- Optional query parameter "marker" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "marker", r.URL.Query(), &params.Marker, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "marker", queryOf(r), &params.Marker, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -21517,7 +21517,7 @@ func (siw *ServerInterfaceWrapper) ListTemplateFunctions(w http.ResponseWriter, 
 
 	// ------------- Optional query parameter "with_condition_func" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_condition_func", r.URL.Query(), &params.WithConditionFunc, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "with_condition_func", queryOf(r), &params.WithConditionFunc, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -21559,7 +21559,7 @@ func (siw *ServerInterfaceWrapper) ValidateTemplate(w http.ResponseWriter, r *ht
 
 	// ------------- Optional query parameter "show_nested" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_nested", r.URL.Query(), &params.ShowNested, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "show_nested", queryOf(r), &params.ShowNested, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
@@ -21572,7 +21572,7 @@ func (siw *ServerInterfaceWrapper) ValidateTemplate(w http.ResponseWriter, r *ht
 
 	// ------------- Optional query parameter "ignore_errors" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "ignore_errors", r.URL.Query(), &params.IgnoreErrors, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "ignore_errors", queryOf(r), &params.IgnoreErrors, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {

@@ -6,3 +6,4 @@
 package api
 
 //go:generate go tool oapi-codegen -config oapi-codegen.yaml ../openapi.yaml
+//go:generate gofmt -w -r "r.URL.Query() -> queryOf(r)" api.gen.go
