@@ -69,7 +69,11 @@ func (e *Engine) Resources(ctx context.Context, caller identity.Caller, target *
 			return nil, err
 		}
 	}
-	return t.listResources(ctx, nil, st, &options, options.Depth)
+	known := 0
+	for _, loaded := range t.stacks {
+		known += len(loaded.slots)
+	}
+	return t.listResources(ctx, make([]Resource, 0, known), st, &options, options.Depth)
 }
 
 func (t *tree) listResources(ctx context.Context, list []Resource, st *stack, options *ResourceOptions, depth int) ([]Resource, error) {

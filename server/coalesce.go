@@ -44,7 +44,13 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 // largestHeld keeps large replies, which gain nothing, from being copied.
 const largestHeld = 128 << 10
 
-var heldBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func emptyBuffer() *bytes.Buffer {
+	b := buffers.Get().(*bytes.Buffer)
+	b.Reset()
+	return b
+}
 
 // writeWhole answers 200 with a body of JSON.
 func (x *exchange) writeWhole(body []byte) error {
@@ -55,9 +61,8 @@ func (x *exchange) writeWhole(body []byte) error {
 		_, err := x.Write(body)
 		return err
 	}
-	held := heldBuffers.Get().(*bytes.Buffer)
-	defer heldBuffers.Put(held)
-	held.Reset()
+	held := emptyBuffer()
+	defer buffers.Put(held)
 
 	conn.held = held
 	_, err := x.Write(body)

@@ -47,11 +47,12 @@ type resourceList struct {
 }
 
 func (l resourceList) VisitListResourcesResponse(http.ResponseWriter) error {
-	body, err := json.Marshal(l.body)
-	if err != nil {
+	body := emptyBuffer()
+	defer buffers.Put(body)
+	if err := json.NewEncoder(body).Encode(l.body); err != nil {
 		return err
 	}
-	return l.exchange.writeWhole(body)
+	return l.exchange.writeWhole(body.Bytes())
 }
 
 func (s *Server) GetResource(ctx context.Context, r api.GetResourceRequestObject) (api.GetResourceResponseObject, error) {
