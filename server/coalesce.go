@@ -52,8 +52,9 @@ func emptyBuffer() *bytes.Buffer {
 	return b
 }
 
-// writeWhole answers 200 with a body of JSON.
-func (x *exchange) writeWhole(body []byte) error {
+// writeWhole answers 200 with a body of JSON. w is the exchange that observe gives every handler.
+func writeWhole(w http.ResponseWriter, body []byte) error {
+	x := w.(*exchange)
 	x.Header().Set("Content-Type", "application/json")
 	x.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	conn, ok := x.request.Context().Value(connKey{}).(*coalescingConn)

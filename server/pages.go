@@ -113,13 +113,12 @@ func (s *Server) poll(ctx context.Context, name, id string, render renderer) (po
 	if err != nil {
 		return polled{}, err
 	}
-	return polled{p, x, strings.Contains(x.request.Header.Get("If-None-Match"), p.tag)}, nil
+	return polled{p, strings.Contains(x.request.Header.Get("If-None-Match"), p.tag)}, nil
 }
 
 // polled is the reply of the operations that use poll.
 type polled struct {
 	*page
-	exchange  *exchange
 	unchanged bool
 }
 
@@ -135,5 +134,5 @@ func (p polled) write(w http.ResponseWriter) error {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
 	}
-	return p.exchange.writeWhole(p.body)
+	return writeWhole(w, p.body)
 }

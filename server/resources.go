@@ -2,10 +2,11 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
+
+	"github.com/oapi-codegen/runtime"
 
 	"github.com/kiln-project/kiln/api"
 	"github.com/kiln-project/kiln/engine"
@@ -36,23 +37,19 @@ func (s *Server) ListResources(ctx context.Context, r api.ListResourcesRequestOb
 		Depth: p.NestedDepth, Detail: p.WithDetail, Names: p.Name, Types: p.Type, PhysicalIDs: p.PhysicalResourceID,
 		Actions: capitals[store.Action](p.Action), Statuses: capitals[store.Status](p.Status),
 	})
-	shown := each(resources, func(r *engine.Resource) api.Resource { return showResource(ctx, r) })
-	return resourceList{api.ListResources200JSONResponse{Resources: shown}, exchangeOf(ctx)}, err
+	return resourceList{Resources: each(resources, func(r *engine.Resource) api.Resource { return showResource(ctx, r) })}, err
 }
 
 // resourceList is sent with its length, which the generated reply lacks.
-type resourceList struct {
-	body     api.ListResources200JSONResponse
-	exchange *exchange
-}
+type resourceList api.ListResources200JSONResponse
 
-func (l resourceList) VisitListResourcesResponse(http.ResponseWriter) error {
+func (l resourceList) VisitListResourcesResponse(w http.ResponseWriter) error {
 	body := emptyBuffer()
 	defer buffers.Put(body)
-	if err := json.NewEncoder(body).Encode(l.body); err != nil {
+	if err := runtime.JSONMarshalWrite(body, l); err != nil {
 		return err
 	}
-	return l.exchange.writeWhole(body.Bytes())
+	return writeWhole(w, body.Bytes())
 }
 
 func (s *Server) GetResource(ctx context.Context, r api.GetResourceRequestObject) (api.GetResourceResponseObject, error) {
